@@ -1,0 +1,1 @@
+"""podgate's own certificate authority and serving certificate."""

@@ -1,0 +1,1 @@
+"""The controller, which settles a waiting pod's quota and cluster and then releases it."""

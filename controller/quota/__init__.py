@@ -1,0 +1,1 @@
+"""Who uses what, who waits, and whether a pod fits. Pure."""

@@ -1,0 +1,1 @@
+"""Example manifests, which the demo and the tests apply."""

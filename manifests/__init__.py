@@ -1,0 +1,1 @@
+"""The install manifests: a kustomize base that also ships in the wheel."""

@@ -1,0 +1,5 @@
+"""`python -m podgate`."""
+
+from podgate.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The public names, and the types that the CRDs are generated from."""

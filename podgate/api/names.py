@@ -1,0 +1,48 @@
+"""The names that users, manifests and stored objects depend on. Once released, none of them may change."""
+
+from enum import StrEnum
+from typing import Final
+
+GROUP: Final = "podgate.dev"
+VERSION: Final = "v1alpha1"
+API_VERSION: Final = f"{GROUP}/{VERSION}"
+
+# The install.
+NAMESPACE: Final = "podgate-system"
+NEVER_GATED: Final = ("kube-system", NAMESPACE)
+SERVICE_ACCOUNT: Final = "podgate"
+USERNAME: Final = f"system:serviceaccount:{NAMESPACE}:{SERVICE_ACCOUNT}"
+PODGATE: Final = "default"
+LEASE: Final = "podgate"
+TLS_SECRET: Final = "podgate-tls"
+WEBHOOK_CONFIGURATION: Final = "podgate"
+WEBHOOK_SERVICE: Final = "podgate-webhook"
+
+# Scheduling gates.
+QUOTA_GATE: Final = "podgate.dev/quota"
+PLACEMENT_GATE: Final = "podgate.dev/placement"
+GATES: Final = (QUOTA_GATE, PLACEMENT_GATE)
+
+# Written by users and admins.
+ENABLED_LABEL: Final = "podgate.dev/enabled"
+CONSTRAINTS_ANNOTATION: Final = "podgate.dev/cluster-constraints"
+SPEC_SELECTS_ANNOTATION: Final = "podgate.dev/spec-selects"
+
+# Written by the webhook.
+RESOLVED_ANNOTATION: Final = "podgate.dev/resolved-constraints"
+NODE_NAME_ANNOTATION: Final = "podgate.dev/node-name"
+
+# Written by the controller.
+CLUSTER_LABEL: Final = "podgate.dev/cluster"
+PROBE_LABEL: Final = "podgate.dev/probe"
+
+
+class Reason(StrEnum):
+    """Why a pod waits: the first word of its `PodScheduled` message, and the reason of its Event."""
+
+    WAITING_FOR_QUOTA = "WaitingForQuota"
+    EXCEEDS_QUOTA = "ExceedsQuota"
+    WAITING_FOR_OTHER_GATES = "WaitingForOtherGates"
+    WAITING_FOR_CLUSTER = "WaitingForCluster"
+    INVALID_CONSTRAINTS = "InvalidConstraints"
+    RELEASE_REFUSED = "ReleaseRefused"

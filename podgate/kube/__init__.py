@@ -1,0 +1,1 @@
+"""Talking to an API server in raw JSON: client, informer and Lease."""

@@ -1,0 +1,204 @@
+"""List, then watch. Unlike kopf's watcher, an informer reports what was deleted while its watch was down."""
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
+
+import aiohttp
+from pydantic_core import from_json
+
+from podgate.api.raw import Json
+from podgate.kube import errors
+from podgate.kube.client import Client, selectors
+from podgate.kube.resources import Resource
+from podgate.kube.tasks import backoff
+
+log = logging.getLogger(__name__)
+
+# The server ends each watch in this time, so a longer silence means that the connection is dead.
+_WATCH_SECONDS = (45, 60)
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=_WATCH_SECONDS[1] + 10)
+
+
+class Ref(NamedTuple):
+    """Which object something is about. The namespace of a cluster-scoped object is empty."""
+
+    namespace: str
+    name: str
+    uid: str
+
+    @classmethod
+    def of(cls, body: Json) -> "Ref":
+        metadata = body["metadata"]
+        return cls(metadata.get("namespace", ""), metadata["name"], metadata["uid"])
+
+
+class Informer:
+    """Reports every change to the objects of one resource, and keeps nothing of them but their versions."""
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        on_change: Callable[[Json], None],
+        on_delete: Callable[[Ref], None],
+        *,
+        namespace: str | None = None,
+        labels: str = "",
+        fields: str = "",
+    ) -> None:
+        self.resource = resource
+        self.synced = asyncio.Event()
+        """Set while the callbacks have seen a whole list: not before the first one ends, nor during a later one."""
+        self.error: errors.KubeError | None = None
+        """Why the last list or watch failed, until one succeeds."""
+        self._client = client
+        self._on_change = on_change
+        self._on_delete = on_delete
+        self._namespace = namespace
+        self._labels = labels
+        self._fields = fields
+        self._seen: dict[tuple[str, str], tuple[str, str]] = {}
+        self._version: str | None = None
+        self._following: asyncio.Task[None] | None = None
+
+    async def run(self) -> None:
+        while True:
+            self._following = asyncio.create_task(self._follow())
+            try:
+                await self._following
+            except asyncio.CancelledError:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
+
+    async def resync(self) -> None:
+        """List again, and return once the callbacks have seen everything that happened before this call."""
+        self.synced.clear()
+        self._version = None
+        if self._following:
+            self._following.cancel()
+        await self.synced.wait()
+
+    async def list_once(self) -> None:
+        """Bring the callbacks up to date, without watching."""
+        self.synced.clear()
+        missing = set(self._seen)
+        version = None
+        async for page in self._client.pages(self.resource, self._namespace, labels=self._labels, fields=self._fields):
+            version = page["metadata"]["resourceVersion"]
+            for body in page["items"]:
+                missing.discard(self._change(body))
+        for key in missing:
+            self._delete(key)
+        self._version = version
+        self.synced.set()
+
+    async def _follow(self) -> None:
+        failures = 0
+        while True:
+            try:
+                if self._version is None:
+                    await self.list_once()
+                await self._watch()
+                failures = 0
+            except errors.KubeError as error:
+                if isinstance(error, errors.ApiError) and (error.status == 410 or "resource version" in str(error)):
+                    self._version = None  # The server no longer has, or does not yet have, the history from there.
+                else:
+                    failures = failures + 1 if self.error else 1
+                    log.log(logging.DEBUG if self.error else logging.WARNING, "cannot watch %s: %s", self._what, error)
+                    self.error = error
+                await asyncio.sleep(backoff(failures, longest=3))
+
+    async def _watch(self) -> None:
+        params = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version or "",
+            "timeoutSeconds": str(random.randint(*_WATCH_SECONDS)),
+            **selectors(self._labels, self._fields),
+        }
+        path = self.resource.path(self._namespace)
+        async with self._client.stream("GET", path, params=params, timeout=_WATCH_TIMEOUT) as response:
+            self.error = None
+            async for event in _events(response):
+                body = event["object"]
+                match event["type"]:
+                    case "ERROR":
+                        raise errors.from_status(body.get("code", 500), body.get("message", ""), path)
+                    case "ADDED" | "MODIFIED":
+                        self._change(body)
+                    case "DELETED":
+                        self._delete(Ref.of(body)[:2])
+                self._version = body["metadata"]["resourceVersion"]
+
+    def _change(self, body: Json) -> tuple[str, str]:
+        ref = Ref.of(body)
+        key, identity = ref[:2], (ref.uid, body["metadata"]["resourceVersion"])
+        previous = self._seen.get(key)
+        if previous != identity:
+            if previous and previous[0] != ref.uid:
+                self._delete(key)
+            self._seen[key] = identity
+            body["metadata"].pop("managedFields", None)
+            try:
+                self._on_change(body)
+            except Exception:  # One bad object must not stop the others.
+                log.exception("cannot take in %s %r", self._what, "/".join(key))
+        return key
+
+    def _delete(self, key: tuple[str, str]) -> None:
+        if identity := self._seen.pop(key, None):
+            try:
+                self._on_delete(Ref(*key, identity[0]))
+            except Exception:
+                log.exception("cannot forget %s %r", self._what, "/".join(key))
+
+    @property
+    def _what(self) -> str:
+        return self.resource.plural
+
+
+class Cache(Informer):
+    """An informer that also keeps the objects, for resources of which there are few."""
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        on_touch: Callable[[Ref], None] = lambda _: None,
+        *,
+        namespace: str | None = None,
+        labels: str = "",
+        fields: str = "",
+    ) -> None:
+        super().__init__(client, resource, self._keep, self._drop, namespace=namespace, labels=labels, fields=fields)
+        self.objects: dict[tuple[str, str], Json] = {}
+        """By namespace and name."""
+        self._on_touch = on_touch
+
+    def get(self, name: str, namespace: str = "") -> Json | None:
+        return self.objects.get((namespace, name))
+
+    def _keep(self, body: Json) -> None:
+        ref = Ref.of(body)
+        self.objects[ref[:2]] = body
+        self._on_touch(ref)
+
+    def _drop(self, ref: Ref) -> None:
+        del self.objects[ref[:2]]
+        self._on_touch(ref)
+
+
+async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
+    # Split by hand: aiohttp's readline refuses a line as long as a large pod.
+    partial = b""
+    async for chunk in response.content.iter_any():
+        *lines, partial = (partial + chunk).split(b"\n")
+        for line in lines:
+            try:
+                yield from_json(line)
+            except ValueError as error:
+                raise errors.Unreachable(f"a watch sent something that is not JSON: {error}") from error

@@ -1,0 +1,50 @@
+"""The few ways in which podgate runs things side by side, waits and tries again."""
+
+import asyncio
+import contextlib
+import random
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any
+
+
+def backoff(failures: int, *, first: float = 0.1, longest: float = 30) -> float:
+    """Return a delay that doubles with each failure, with jitter so that replicas drift apart."""
+    return min(first * 2.0 ** min(max(failures - 1, 0), 30), longest) * random.uniform(0.8, 1)
+
+
+async def race(*work: Coroutine[Any, Any, object]) -> None:
+    """Run everything until one part returns or raises, then cancel the rest and wait for it."""
+    tasks = [asyncio.create_task(part) for part in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await cancel(*tasks)
+    for task in done:
+        task.result()
+
+
+async def cancel(*tasks: asyncio.Task[Any]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@contextlib.asynccontextmanager
+async def background(*work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
+    """Run `work` for the length of a block. If it failed meanwhile, the block's end raises its error."""
+    task = asyncio.create_task(race(*work))
+    await asyncio.sleep(0)  # Let it start: a task that is cancelled sooner never runs its clean-up.
+    try:
+        yield
+    finally:
+        await cancel(task)
+    if not task.cancelled():
+        task.result()
+
+
+async def pause(wake: asyncio.Event, seconds: float | None) -> None:
+    """Wait until `wake` is set or `seconds` have passed, then clear it."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await wake.wait()
+    wake.clear()

@@ -1,0 +1,1 @@
+"""podgate's tests."""

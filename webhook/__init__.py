@@ -1,0 +1,1 @@
+"""The admission webhook, which puts a new pod behind podgate's gates."""
