@@ -1,0 +1,51 @@
+"""PodGate: the settings and the health of the install."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from podgate.api import names
+from podgate.api.base import Model
+from podgate.api.common import LabelKey, LabelSelector, Status, Timestamp
+
+
+class NodeNameSettings(Model):
+    tolerate_no_schedule: bool = True
+    """Let such a pod run on its node even if that is cordoned or tainted NoSchedule, as nodeName itself would."""
+
+
+class PodGateSpec(Model):
+    namespace_selector: LabelSelector = LabelSelector(match_labels={names.ENABLED_LABEL: "true"})
+    """The namespaces whose new pods are gated. kube-system and podgate-system never are."""
+    failure_policy: Literal["Fail", "Ignore"] = "Fail"
+    """What happens to a new pod while no webhook answers: Fail refuses it, and Ignore lets it in ungated."""
+    node_name: NodeNameSettings = NodeNameSettings()
+    """How a pod that sets spec.nodeName is treated, once that has become node affinity."""
+    ignored_gates: list[LabelKey] = Field(["ApplicationAwareQuotaGate"], max_length=64)
+    """Other controllers' scheduling gates that podgate does not wait for. List those of any controller that also
+    waits to go last, or the two wait for each other."""
+
+
+class CertificateStatus(Model):
+    not_after: Timestamp
+    """When the serving certificate expires."""
+
+
+class ClusterCounts(Model):
+    total: int
+    """How many TargetClusters there are."""
+    ready: int
+    """How many of them are Ready."""
+
+
+class PodGateStatus(Status):
+    version: str | None = None
+    """The version of the leading controller."""
+    leader: str | None = None
+    """The controller that holds the Lease."""
+    waiting_pods: int | None = None
+    """How many pods wait behind podgate's gates, in all namespaces."""
+    certificate: CertificateStatus | None = None
+    """The webhook's serving certificate."""
+    clusters: ClusterCounts | None = None
+    """The TargetClusters."""

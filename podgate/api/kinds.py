@@ -1,0 +1,84 @@
+"""The custom resources, with all that their CRDs need beyond the types of spec and status."""
+
+from dataclasses import dataclass
+
+from podgate.api import cluster, gate, names, quota
+from podgate.api.base import Model
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of `kubectl get`."""
+
+    name: str
+    json_path: str
+    type: str = "string"
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    plural: str
+    namespaced: bool
+    description: str
+    spec: type[Model]
+    status: type[Model]
+    columns: tuple[Column, ...]
+    short_names: tuple[str, ...] = ()
+    rules: tuple[tuple[str, str], ...] = ()
+    """CEL rules over the whole object, each with its message."""
+
+
+def _condition(type: str) -> Column:
+    return Column(type, f'.status.conditions[?(@.type=="{type}")].status')
+
+
+_AGE = Column("Age", ".metadata.creationTimestamp", "date")
+_WAITING = Column("Waiting", ".status.waitingPods", "integer")
+
+KINDS = (
+    Kind(
+        name="PodGate",
+        plural="podgates",
+        namespaced=False,
+        description="The settings and the health of podgate. There is one, named default.",
+        spec=gate.PodGateSpec,
+        status=gate.PodGateStatus,
+        columns=(
+            _condition("Available"),
+            _condition("Degraded"),
+            _WAITING,
+            Column("Version", ".status.version"),
+            Column("Leader", ".status.leader", wide=True),
+            _AGE,
+        ),
+        rules=((f"self.metadata.name == '{names.PODGATE}'", f"the only PodGate is named {names.PODGATE}; edit that"),),
+    ),
+    Kind(
+        name="PodQuota",
+        plural="podquotas",
+        namespaced=True,
+        description="A cap on what a namespace's pods use. A pod that does not fit waits, and starts when it does.",
+        spec=quota.PodQuotaSpec,
+        status=quota.PodQuotaStatus,
+        columns=(Column("Used", ".status.usage"), _WAITING, _condition("Ready"), _AGE),
+        short_names=("pq",),
+    ),
+    Kind(
+        name="TargetCluster",
+        plural="targetclusters",
+        namespaced=False,
+        description="A place where podgate can send pods. Cluster-level constraints select it by its labels.",
+        spec=cluster.TargetClusterSpec,
+        status=cluster.TargetClusterStatus,
+        columns=(
+            _condition("Ready"),
+            Column("Nodes", ".status.readyNodes"),
+            Column("Pods", ".status.placedPods", "integer"),
+            _AGE,
+        ),
+        short_names=("tc",),
+        rules=(("size(self.metadata.name) <= 63", "the name becomes a label's value, so keep it to 63 characters"),),
+    ),
+)
