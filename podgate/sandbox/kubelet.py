@@ -1,0 +1,79 @@
+"""What a simulated node reports about a pod. No container runs: annotations say how the pod behaves."""
+
+from podgate.api.raw import Json, dig
+
+EXIT_CODE_ANNOTATION = "sandbox.podgate.dev/exit-code"
+"""The pod ends with this code. Anything but a number from 0 to 255 counts as 1."""
+READY_ANNOTATION = "sandbox.podgate.dev/ready"
+"""While this is "false", the pod runs but is not Ready."""
+
+ENDED = ("Succeeded", "Failed")
+
+
+def next_status(pod: Json, now: str) -> Json | None:
+    """Return a strategic merge patch for the pod's status, or None if that is as it should be."""
+    current = pod.get("status", {})
+    if current.get("phase") in ENDED:
+        return None
+    wanted = _status(pod, current.get("startTime") or now, now)
+    return None if _essence(wanted) == _essence(current) else wanted
+
+
+def _status(pod: Json, started: str, now: str) -> Json:
+    annotations = pod["metadata"].get("annotations") or {}
+    exit_code = _exit_code(annotations.get(EXIT_CODE_ANNOTATION))
+    ready = exit_code is None and annotations.get(READY_ANNOTATION) != "false"
+
+    def container_status(container: Json, exit_code: int | None, ready: bool) -> Json:
+        resources = container.get("resources", {})
+        return {
+            "name": container["name"],
+            "image": container["image"],
+            "imageID": "",
+            "restartCount": 0,
+            "started": exit_code is None,
+            "ready": ready,
+            "state": _state(exit_code, started, now),
+            "resources": resources,
+            "allocatedResources": resources.get("requests", {}),
+        }
+
+    conditions = {"Initialized": True, "ContainersReady": ready, "Ready": ready}
+    return {
+        "phase": "Running" if exit_code is None else "Failed" if exit_code else "Succeeded",
+        "startTime": started,
+        "conditions": [_condition(pod, kind, holds, now) for kind, holds in conditions.items()],
+        "containerStatuses": [container_status(container, exit_code, ready) for container in pod["spec"]["containers"]],
+        "initContainerStatuses": [
+            container_status(container, exit_code, ready)
+            if container.get("restartPolicy") == "Always"
+            else container_status(container, 0, True)
+            for container in pod["spec"].get("initContainers", [])
+        ],
+    }
+
+
+def _exit_code(text: str | None) -> int | None:
+    if text is None:
+        return None
+    return int(text) if len(text) <= 3 and text.isdecimal() and int(text) <= 255 else 1
+
+
+def _state(exit_code: int | None, started: str, now: str) -> Json:
+    if exit_code is None:
+        return {"running": {"startedAt": started}}
+    reason = "Error" if exit_code else "Completed"
+    return {"terminated": {"exitCode": exit_code, "reason": reason, "startedAt": started, "finishedAt": now}}
+
+
+def _condition(pod: Json, kind: str, holds: bool, now: str) -> Json:
+    wanted = {"type": kind, "status": str(holds)}
+    for condition in dig(pod, "status", "conditions") or []:
+        if wanted.items() <= condition.items():
+            return dict(condition)
+    return {**wanted, "lastTransitionTime": now}
+
+
+def _essence(status: Json) -> object:
+    containers = status.get("containerStatuses", []) + status.get("initContainerStatuses", [])
+    return status.get("phase"), [(container["ready"], container.get("resources") or {}) for container in containers]
