@@ -83,9 +83,7 @@ def new_authority(name: str, now: float, *, lifetime: float = AUTHORITY_LIFETIME
     key = ec.generate_private_key(ec.SECP256R1())
     subject = _subject(name, ())
     certificate = (
-        _draft(subject, key, now, now + lifetime, authority=True)
-        .issuer_name(subject)
-        .sign(key, hashes.SHA256())
+        _draft(subject, key, now, now + lifetime, authority=True).issuer_name(subject).sign(key, hashes.SHA256())
     )
     return KeyPair(certificate, key)
 

@@ -1,0 +1,59 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podgate-controller
+  namespace: podgate-system
+  labels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: controller}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: controller}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: controller}
+    spec:
+      serviceAccountName: podgate
+      priorityClassName: system-cluster-critical
+      enableServiceLinks: false
+      nodeSelector: {kubernetes.io/os: linux}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          image: podgate:latest
+          imagePullPolicy: IfNotPresent
+          args: [controller, --port, "8443"]
+          env:
+            - name: POD_ID
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: http, containerPort: 8444}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        # In memory, because private keys pass through it on their way to OpenSSL.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 16Mi}

@@ -1,0 +1,224 @@
+# Generated from podgate/api by `python -m podgate.manifests.generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: podgates.podgate.dev
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  group: podgate.dev
+  scope: Cluster
+  names:
+    kind: PodGate
+    listKind: PodGateList
+    plural: podgates
+    singular: podgate
+    categories:
+    - podgate
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Available
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Available")].status
+    - name: Degraded
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Degraded")].status
+    - name: Waiting
+      type: integer
+      jsonPath: .status.waitingPods
+    - name: Version
+      type: string
+      jsonPath: .status.version
+    - name: Leader
+      type: string
+      jsonPath: .status.leader
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The settings and the health of podgate. There is one, named default.
+        type: object
+        properties:
+          apiVersion:
+            description: The group and version of this schema.
+            type: string
+          kind:
+            description: Always PodGate.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What this PodGate asks for.
+            type: object
+            properties:
+              namespaceSelector:
+                description: The namespaces whose new pods are gated. kube-system and podgate-system never are.
+                type: object
+                properties:
+                  matchLabels:
+                    description: Labels that must all be present with these values.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    maxProperties: 64
+                    x-kubernetes-validations:
+                    - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
+                        or example.com/pool
+                      rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                  matchExpressions:
+                    description: Requirements that must all be met.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The label to look at.
+                          type: string
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        operator:
+                          description: How the label is compared with the values.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          description: The values for In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          maxItems: 256
+                      required:
+                      - key
+                      - operator
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+                default:
+                  matchLabels:
+                    podgate.dev/enabled: 'true'
+              failurePolicy:
+                description: 'What happens to a new pod while no webhook answers: Fail refuses it, and Ignore lets
+                  it in ungated.'
+                type: string
+                default: Fail
+                enum:
+                - Fail
+                - Ignore
+              nodeName:
+                description: How a pod that sets spec.nodeName is treated, once that has become node affinity.
+                type: object
+                properties:
+                  tolerateNoSchedule:
+                    description: Let such a pod run on its node even if that is cordoned or tainted NoSchedule,
+                      as nodeName itself would.
+                    type: boolean
+                    default: true
+                default:
+                  tolerateNoSchedule: true
+              ignoredGates:
+                description: Other controllers' scheduling gates that podgate does not wait for. List those of any
+                  controller that also waits to go last, or the two wait for each other.
+                type: array
+                default:
+                - ApplicationAwareQuotaGate
+                items:
+                  type: string
+                  maxLength: 317
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                maxItems: 64
+            default: {}
+          status:
+            description: What podgate last observed.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+              conditions:
+                description: The standard conditions.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                      maxLength: 316
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, as one stable word for programs.
+                      type: string
+                    message:
+                      description: Why, as a sentence for people.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that this was computed from.
+                      type: integer
+                  required:
+                  - type
+                  - status
+                  - reason
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              version:
+                description: The version of the leading controller.
+                type: string
+              leader:
+                description: The controller that holds the Lease.
+                type: string
+              waitingPods:
+                description: How many pods wait behind podgate's gates, in all namespaces.
+                type: integer
+              certificate:
+                description: The webhook's serving certificate.
+                type: object
+                properties:
+                  notAfter:
+                    description: When the serving certificate expires.
+                    type: string
+                    format: date-time
+                required:
+                - notAfter
+              clusters:
+                description: The TargetClusters.
+                type: object
+                properties:
+                  total:
+                    description: How many TargetClusters there are.
+                    type: integer
+                  ready:
+                    description: How many of them are Ready.
+                    type: integer
+                required:
+                - total
+                - ready
+        x-kubernetes-validations:
+        - rule: self.metadata.name == 'default'
+          message: the only PodGate is named default; edit that

@@ -1,0 +1,194 @@
+# Generated from podgate/api by `python -m podgate.manifests.generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: podquotas.podgate.dev
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  group: podgate.dev
+  scope: Namespaced
+  names:
+    kind: PodQuota
+    listKind: PodQuotaList
+    plural: podquotas
+    singular: podquota
+    categories:
+    - podgate
+    shortNames:
+    - pq
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Used
+      type: string
+      jsonPath: .status.usage
+    - name: Waiting
+      type: integer
+      jsonPath: .status.waitingPods
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A cap on what a namespace's pods use. A pod that does not fit waits, and starts when it does.
+        type: object
+        properties:
+          apiVersion:
+            description: The group and version of this schema.
+            type: string
+          kind:
+            description: Always PodQuota.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What this PodQuota asks for.
+            type: object
+            properties:
+              hard:
+                description: The most that the covered pods may use together, under a ResourceQuota's names.
+                type: object
+                additionalProperties:
+                  maxLength: 64
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                default: {}
+                maxProperties: 64
+                x-kubernetes-validations:
+                - message: unknown resource; write pods, requests.cpu, limits.memory, requests.example.com/gpu or
+                    the like
+                  rule: self.all(key, key.matches(r'^((count/)?pods|((requests|limits)\.)?(cpu|memory|ephemeral-storage)|(requests\.)?hugepages-[0-9]+[KMGT]i?|requests\.[^/]+/[^/]+)$'))
+              scopes:
+                description: Cover only pods that are in all of these scopes.
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - Terminating
+                  - NotTerminating
+                  - BestEffort
+                  - NotBestEffort
+                  - PriorityClass
+                  - CrossNamespacePodAffinity
+                maxItems: 8
+                x-kubernetes-validations:
+                - message: no pod is both Terminating and NotTerminating; drop one
+                  rule: '!(''Terminating'' in self && ''NotTerminating'' in self)'
+                - message: no pod is both BestEffort and NotBestEffort; drop one
+                  rule: '!(''BestEffort'' in self && ''NotBestEffort'' in self)'
+              scopeSelector:
+                description: Cover only pods whose scopes meet these requirements.
+                type: object
+                properties:
+                  matchExpressions:
+                    description: Requirements that a pod must all meet.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        scopeName:
+                          description: The property of the pod to look at.
+                          type: string
+                          enum:
+                          - Terminating
+                          - NotTerminating
+                          - BestEffort
+                          - NotBestEffort
+                          - PriorityClass
+                          - CrossNamespacePodAffinity
+                        operator:
+                          description: How it is compared with the values.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          description: The priority classes for In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          maxItems: 256
+                      required:
+                      - scopeName
+                      - operator
+                      x-kubernetes-validations:
+                      - message: only PriorityClass takes an operator other than Exists
+                        rule: self.scopeName == 'PriorityClass' || self.operator == 'Exists'
+                      - message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+            default: {}
+          status:
+            description: What podgate last observed.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+              conditions:
+                description: The standard conditions.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                      maxLength: 316
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, as one stable word for programs.
+                      type: string
+                    message:
+                      description: Why, as a sentence for people.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that this was computed from.
+                      type: integer
+                  required:
+                  - type
+                  - status
+                  - reason
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              hard:
+                description: The caps in force.
+                type: object
+                additionalProperties:
+                  type: string
+              used:
+                description: What the covered pods use. Waiting pods use nothing.
+                type: object
+                additionalProperties:
+                  type: string
+              usage:
+                description: Use and cap on one line, for `kubectl get`.
+                type: string
+              waitingPods:
+                description: How many pods this quota keeps waiting.
+                type: integer

@@ -1,0 +1,211 @@
+# Generated from podgate/api by `python -m podgate.manifests.generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: targetclusters.podgate.dev
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  group: podgate.dev
+  scope: Cluster
+  names:
+    kind: TargetCluster
+    listKind: TargetClusterList
+    plural: targetclusters
+    singular: targetcluster
+    categories:
+    - podgate
+    shortNames:
+    - tc
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Nodes
+      type: string
+      jsonPath: .status.readyNodes
+    - name: Pods
+      type: integer
+      jsonPath: .status.placedPods
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A place where podgate can send pods. Cluster-level constraints select it by its labels.
+        type: object
+        properties:
+          apiVersion:
+            description: The group and version of this schema.
+            type: string
+          kind:
+            description: Always TargetCluster.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What this TargetCluster asks for.
+            type: object
+            properties:
+              nodeSelector:
+                description: The labels of this cluster's nodes. A pod placed here gets them in its own nodeSelector.
+                type: object
+                additionalProperties:
+                  type: string
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                maxProperties: 64
+                x-kubernetes-validations:
+                - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
+                    or example.com/pool
+                  rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+              namespaceSelector:
+                description: The namespaces that may place pods here. Absent means all.
+                type: object
+                properties:
+                  matchLabels:
+                    description: Labels that must all be present with these values.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    maxProperties: 64
+                    x-kubernetes-validations:
+                    - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
+                        or example.com/pool
+                      rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                  matchExpressions:
+                    description: Requirements that must all be met.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The label to look at.
+                          type: string
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        operator:
+                          description: How the label is compared with the values.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          description: The values for In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          maxItems: 256
+                      required:
+                      - key
+                      - operator
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+              taints:
+                description: Taints that a pod's cluster-level tolerations must tolerate.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key:
+                      description: What a toleration must name.
+                      type: string
+                      maxLength: 317
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    value:
+                      description: What a toleration with the operator Equal must also name.
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    effect:
+                      description: NoSchedule and NoExecute keep out new pods that do not tolerate the taint.
+                      type: string
+                      enum:
+                      - NoSchedule
+                      - NoExecute
+                  required:
+                  - key
+                  - effect
+                maxItems: 64
+            required:
+            - nodeSelector
+          status:
+            description: What podgate last observed.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+              conditions:
+                description: The standard conditions.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                      maxLength: 316
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, as one stable word for programs.
+                      type: string
+                    message:
+                      description: Why, as a sentence for people.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that this was computed from.
+                      type: integer
+                  required:
+                  - type
+                  - status
+                  - reason
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              readyNodes:
+                description: Ready nodes out of all, for `kubectl get`.
+                type: string
+              allocatable:
+                description: What the nodes offer together.
+                type: object
+                additionalProperties:
+                  type: string
+              requested:
+                description: What the pods on those nodes, or on their way there, request.
+                type: object
+                additionalProperties:
+                  type: string
+              placedPods:
+                description: How many unfinished pods podgate has placed here.
+                type: integer
+        required:
+        - spec
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: the name becomes a label's value, so keep it to 63 characters

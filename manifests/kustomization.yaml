@@ -1,0 +1,13 @@
+# `podgate manifests` and `podgate run --install` read this list without kustomize, so keep to plain files.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - crds/podgates.yaml
+  - crds/podquotas.yaml
+  - crds/targetclusters.yaml
+  - rbac.yaml
+  - webhook.yaml
+  - controller.yaml
+  - policies.yaml
+  - webhook-configuration.yaml

@@ -1,0 +1,42 @@
+# No gate can be added to a pod that exists, so a late request for placement would be ignored without a word.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-placement-at-creation
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, podgate-system]}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods, pods/status]  # A write to the status can change annotations too.
+  matchConditions:
+    - name: not-podgate
+      expression: request.userInfo.username != 'system:serviceaccount:podgate-system:podgate'
+  variables:
+    - name: keys
+      expression: "['podgate.dev/cluster-constraints', 'podgate.dev/spec-selects']"
+    - name: asks
+      expression: has(object.metadata.annotations) && variables.keys.exists(key, key in object.metadata.annotations)
+    - name: asked
+      expression: >-
+        has(oldObject.metadata.annotations) && variables.keys.exists(key, key in oldObject.metadata.annotations)
+  validations:
+    - expression: "!variables.asks || variables.asked"
+      message: >-
+        a pod can ask for placement only when it is created; to add podgate.dev/cluster-constraints or
+        podgate.dev/spec-selects, put it in the pod's manifest or template and create the pod again
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-placement-at-creation
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  policyName: podgate-placement-at-creation
+  validationActions: [Deny]

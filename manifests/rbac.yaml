@@ -1,0 +1,100 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podgate
+  namespace: podgate-system
+  labels: {app.kubernetes.io/name: podgate}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podgate
+  labels: {app.kubernetes.io/name: podgate}
+rules:
+  # Count pods, release them, and say why they wait.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # Work out where a pod can run.
+  - apiGroups: [""]
+    resources: [namespaces, nodes]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  # podgate's own resources.
+  - apiGroups: [podgate.dev]
+    resources: [podgates, podquotas, targetclusters]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [podgate.dev]
+    resources: [podgates/status, podquotas/status, targetclusters/status]
+    verbs: [patch]
+  - apiGroups: [podgate.dev]
+    resources: [podgates]
+    verbs: [create]
+  # Publish the CA, and set what is intercepted.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [podgate]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podgate
+  labels: {app.kubernetes.io/name: podgate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podgate}
+subjects:
+  - {kind: ServiceAccount, name: podgate, namespace: podgate-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podgate
+  namespace: podgate-system
+  labels: {app.kubernetes.io/name: podgate}
+# RBAC cannot limit `create` by name, so it has rules of its own.
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [podgate-tls]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podgate]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podgate
+  namespace: podgate-system
+  labels: {app.kubernetes.io/name: podgate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podgate}
+subjects:
+  - {kind: ServiceAccount, name: podgate, namespace: podgate-system}
+---
+# Whoever may view a namespace may read its quotas. As with ResourceQuota, `edit` and `admin` may not change them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podgate-view
+  labels:
+    app.kubernetes.io/name: podgate
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [podgate.dev]
+    resources: [podquotas]
+    verbs: [get, list, watch]

@@ -1,0 +1,55 @@
+# Only what never changes is here. podgate itself sets rules, selectors, caBundle and the first webhook's
+# failurePolicy, so nothing is intercepted before it runs, and applying this file again undoes none of them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podgate
+  labels: {app.kubernetes.io/name: podgate}
+webhooks:
+  # Gates new pods.
+  - name: create.podgate.dev
+    clientConfig:
+      service: {namespace: podgate-system, name: podgate-webhook, port: 443, path: /mutate}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    timeoutSeconds: 10
+    matchConditions:
+      - name: not-a-system-namespace
+        expression: "!(request.namespace in ['kube-system', 'podgate-system'])"
+
+  # Puts rewritten fields back, so that a second `kubectl apply` of a pod succeeds.
+  - name: update.podgate.dev
+    clientConfig:
+      service: {namespace: podgate-system, name: podgate-webhook, port: 443, path: /restore}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    reinvocationPolicy: Never
+    timeoutSeconds: 5
+    matchConditions:
+      - name: not-a-system-namespace
+        expression: "!(request.namespace in ['kube-system', 'podgate-system'])"
+      - name: not-podgate
+        expression: request.userInfo.username != 'system:serviceaccount:podgate-system:podgate'
+      - name: was-rewritten
+        expression: >-
+          has(oldObject.metadata.annotations) &&
+          ('podgate.dev/node-name' in oldObject.metadata.annotations ||
+          'podgate.dev/resolved-constraints' in oldObject.metadata.annotations)
+      - name: spec-changes
+        expression: object.spec != oldObject.spec
+
+  # Answers the controller's dry run on podgate/default, which shows that the API server reaches the webhook.
+  - name: probe.podgate.dev
+    clientConfig:
+      service: {namespace: podgate-system, name: podgate-webhook, port: 443, path: /probe}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    reinvocationPolicy: Never
+    timeoutSeconds: 5
+    matchConditions:
+      # Real writes to the PodGate must work while the webhook is down.
+      - name: dry-run
+        expression: has(request.dryRun) && request.dryRun

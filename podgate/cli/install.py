@@ -1,0 +1,109 @@
+"""What `podgate run --install` applies: the shipped manifests, for a podgate that runs outside the cluster."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from podgate import manifests
+from podgate.api import names
+from podgate.api.raw import Json, dig
+from podgate.kube import errors, resources, tasks
+from podgate.kube.client import Client, Patch
+
+log = logging.getLogger(__name__)
+
+_IN_CLUSTER_ONLY = ("Deployment", "Service", "PodDisruptionBudget")
+_ACCESS_REVIEWS = resources.Resource(
+    "authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False
+)
+_PATIENCE_SECONDS = 60
+
+
+async def install(client: Client, url: str) -> None:
+    """Apply the manifests with webhooks that call `url`, and return once the service account can start work."""
+    objects = [body for body in manifests.load() if body["kind"] not in _IN_CLUSTER_ONLY]
+    for body in objects:
+        if "webhooks" in body:
+            await _redirect(client, body, url)
+        await _until(f"{_title(body)} could not be applied", partial(_applied, client, body))
+    for body in objects:
+        if body["kind"] == resources.CRDS.kind:
+            await _until(f"{_title(body)} was not established", partial(_established, client, body))
+        elif body["kind"] in ("Role", "ClusterRole"):
+            await _until(f"{_title(body)} did not take effect", partial(_granted, client, body))
+
+
+async def _redirect(client: Client, configuration: Json, url: str) -> None:
+    """Point a manifest's webhooks at `url`, and also those in the cluster if they still name the Service."""
+    for webhook in configuration["webhooks"]:
+        webhook["clientConfig"] = {"url": url + webhook["clientConfig"]["service"]["path"]}
+    resource, name = resources.of(configuration), configuration["metadata"]["name"]
+    stored = dig(await client.find(resource, name), "webhooks") or []
+    in_cluster = {webhook["name"] for webhook in stored if "service" in webhook["clientConfig"]}
+    # A webhook may not have both, and server-side apply does not remove a field that kubectl wrote.
+    changes = [
+        {"name": webhook["name"], "clientConfig": {**webhook["clientConfig"], "service": None}}
+        for webhook in configuration["webhooks"]
+        if webhook["name"] in in_cluster
+    ]
+    if changes:
+        log.warning("%s now calls %s instead of the Service in the cluster", _title(configuration), url)
+        await client.patch(resource, name, {"webhooks": changes}, kind=Patch.STRATEGIC)
+
+
+async def _applied(client: Client, body: Json) -> bool:
+    try:
+        await client.apply(body)
+    except errors.Conflict:  # Another install created it at the same moment.
+        return False
+    except errors.ApiError as error:
+        raise errors.ApiError(error.status, f"cannot install {_title(body)}: {error}", error.path) from error
+    return True
+
+
+async def _established(client: Client, crd: Json) -> bool:
+    conditions = dig(await client.get(resources.CRDS, crd["metadata"]["name"]), "status", "conditions") or []
+    return any(condition["type"] == "Established" and condition["status"] == "True" for condition in conditions)
+
+
+async def _granted(client: Client, role: Json) -> bool:
+    for right in _rights(role):
+        review = await client.create(_ACCESS_REVIEWS, {"spec": {"user": names.USERNAME, "resourceAttributes": right}})
+        if not review["status"]["allowed"]:
+            return False
+    return True
+
+
+def _rights(role: Json) -> Iterator[Json]:
+    """Everything that a role lets the service account do. Roles of other names are for people."""
+    if role["metadata"]["name"] != names.SERVICE_ACCOUNT:
+        return
+    for rule in role["rules"]:
+        grants = itertools.product(rule["apiGroups"], rule["resources"], rule["verbs"], rule.get("resourceNames", [""]))
+        for group, path, verb, name in grants:
+            resource, _, subresource = path.partition("/")
+            yield {
+                "namespace": role["metadata"].get("namespace", ""),
+                "group": group,
+                "resource": resource,
+                "subresource": subresource,
+                "name": name,
+                "verb": verb,
+            }
+
+
+async def _until(failure: str, check: Callable[[], Awaitable[bool]]) -> None:
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            for attempt in itertools.count(1):
+                if await check():
+                    return
+                await asyncio.sleep(tasks.backoff(attempt, first=0.02, longest=1))
+    except TimeoutError as error:
+        raise errors.KubeError(f"{failure} in {_PATIENCE_SECONDS} s; look at it with kubectl describe") from error
+
+
+def _title(body: Json) -> str:
+    return f"{body['kind']} {body['metadata']['name']}"
