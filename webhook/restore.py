@@ -1,0 +1,92 @@
+"""Let a manifest be applied again although the stored pod is no longer what the manifest says.
+
+`kubectl apply` and `kubectl replace` send the author's fields again, and Kubernetes would refuse them as changes to the
+pod that podgate rewrote. Only a value that is recognisably the original is turned back into the stored one.
+"""
+
+from podgate.api import names
+from podgate.api.raw import Json
+from podgate.core import affinity, constraints, typed_yaml
+from podgate.webhook import mutate
+from podgate.webhook.draft import Draft, Mutation
+
+
+def restore(old_pod: Json, new_pod: Json) -> Mutation:
+    """Return `new_pod` with what podgate made of `old_pod` put back."""
+    old, new = Draft(old_pod), Draft(new_pod)
+    saved = constraints.saved_spec(old.annotations)
+    node = old.annotations.get(names.NODE_NAME_ANNOTATION)
+    # A patch and a replacement look alike to a webhook, but only a replacement loses annotations that it never named.
+    replaced = any(key in old.annotations and key not in new.annotations for key in mutate.WEBHOOK_ANNOTATIONS)
+
+    if saved is not None:
+        _take_out_saved(old, new, saved, node)
+    if node and new.spec.get("nodeName") == node:
+        _pin_again(old, new, node)
+    if replaced:
+        _put_back_records(old, new)
+    if _same_items(old.spec.get("tolerations") or [], new.spec.get("tolerations") or []):
+        new.set_spec("tolerations", old.spec.get("tolerations"))
+    if saved is not None and any(new.spec.get(name) != old.spec.get(name) for name in constraints.FIELDS):
+        new.warnings.append(
+            "this change to the spec's constraints concerns nodes, not clusters; to select other clusters, "
+            "create the pod again"
+        )
+    return new.finish()
+
+
+def _take_out_saved(old: Draft, new: Draft, saved: Json, node: str | None) -> None:
+    """Take out again those constraints that were moved at creation, where they have come back unchanged."""
+    try:
+        sent = constraints.from_spec(new.spec)
+    except typed_yaml.Invalid:
+        return
+
+    selector, moved = sent.get("nodeSelector", {}), saved.get("nodeSelector", {})
+    if moved and moved.items() <= selector.items():
+        others = {key: value for key, value in selector.items() if key not in moved}
+        new.set_spec("nodeSelector", {**(old.spec.get("nodeSelector") or {}), **others})
+
+    # A client-side apply merges the manifest's affinity into the stored one, which may hold the pin.
+    sent_affinity, saved_affinity = (affinity.unpin(each.get("affinity"), node or "") for each in (sent, saved))
+    if "affinity" in saved and sent_affinity == saved_affinity:
+        new.set_spec("affinity", old.spec.get("affinity"))
+
+    spread = "topologySpreadConstraints"
+    if spread in saved and _same_items(sent.get(spread, []), saved[spread]):
+        new.set_spec(spread, old.spec.get(spread))
+
+    tolerations, stored = new.spec.get("tolerations") or [], old.spec.get("tolerations") or []
+    if "tolerations" in saved and all(each in tolerations for each in saved["tolerations"]):
+        rest = [each for each in tolerations if each in stored or each not in saved["tolerations"]]
+        # Kubernetes added its defaults only once a toleration that covered them had been moved.
+        keys = {each.get("key") for each in rest}
+        defaults = [each for each in stored if mutate.is_node_health_toleration(each) and each["key"] not in keys]
+        new.set_spec("tolerations", rest + defaults)
+
+
+def _pin_again(old: Draft, new: Draft, node: str) -> None:
+    new.set_spec("nodeName", old.spec.get("nodeName"))
+    new.set_spec("affinity", affinity.pin(new.spec.get("affinity"), node))
+    ours, tolerations = mutate.NO_SCHEDULE_TOLERATION, new.spec.get("tolerations") or []
+    if ours in (old.spec.get("tolerations") or ()) and ours not in tolerations:
+        new.set_spec("tolerations", [*tolerations, ours])
+    if mutate.MIRROR_ANNOTATION not in old.annotations:
+        new.annotate(mutate.MIRROR_ANNOTATION, None)
+
+
+def _put_back_records(old: Draft, new: Draft) -> None:
+    """Put back what podgate added and a manifest never had: gates, annotations, and the outcome of a release."""
+    if names.CLUSTER_LABEL in old.labels:
+        narrowed = old.spec.get("nodeSelector") or {}
+        if (new.spec.get("nodeSelector") or {}).items() <= narrowed.items():
+            new.set_spec("nodeSelector", narrowed)
+    for section, key in (*mutate.RELEASE_RECORDS, *(("annotations", key) for key in mutate.WEBHOOK_ANNOTATIONS)):
+        new.set_entry(section, key, (old.metadata.get(section) or {}).get(key))
+    for gate in names.GATES:
+        if gate in old.gates:
+            new.set_gate(gate, True)
+
+
+def _same_items(left: list[Json], right: list[Json]) -> bool:
+    return len(left) == len(right) and all(each in right for each in left) and all(each in left for each in right)
