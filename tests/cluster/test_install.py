@@ -1,0 +1,183 @@
+"""`kubectl apply -k manifests/` on an empty control plane, where no podgate runs."""
+
+import asyncio
+import base64
+import json
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+from podgate import manifests
+from podgate.api import names
+from podgate.certs import issue
+from podgate.cli.install import install
+from podgate.kube import errors, resources
+from podgate.kube.client import Client, Patch
+from podgate.sandbox.control_plane import ControlPlane
+from podgate.sandbox.waiting import eventually
+from tests import builders
+
+BASE = Path(manifests.__file__).parent
+SETTINGS = {
+    "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+    "namespaceSelector": {"matchLabels": {names.ENABLED_LABEL: "true"}},
+    "failurePolicy": "Ignore",
+}
+
+
+@pytest.fixture(scope="module")
+async def empty():
+    async with ControlPlane(scheduler=False) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="module")
+async def first_apply(empty):
+    result = await empty.kubectl("apply", "-k", BASE)
+    await empty.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    return result
+
+
+@pytest.fixture
+def installed(empty, first_apply):
+    return empty
+
+
+async def configure(client):
+    """Set what podgate sets when it runs, and return the webhooks."""
+    bundle = base64.b64encode(issue.new_authority("ca", time.time()).certificate_pem).decode()
+    values = {**SETTINGS, "clientConfig/caBundle": bundle}
+    patch = [{"op": "add", "path": f"/webhooks/0/{path}", "value": value} for path, value in values.items()]
+    return (await client.patch(resources.MUTATING_WEBHOOKS, "podgate", patch, kind=Patch.JSON))["webhooks"]
+
+
+async def webhooks(client):
+    return (await client.get(resources.MUTATING_WEBHOOKS, "podgate"))["webhooks"]
+
+
+async def test_one_apply_installs_without_a_warning_and_the_pods_are_admitted(installed, first_apply):
+    assert first_apply.stderr == ""
+
+    async def pods_exist():
+        pods = await installed.client.items(resources.PODS, names.NAMESPACE)
+        return sorted(pod["spec"]["containers"][0]["name"] for pod in pods) == ["controller", "webhook", "webhook"]
+
+    await eventually(pods_exist)
+    with pytest.raises(errors.ApiError, match='violates PodSecurity "restricted'):
+        await installed.client.create(
+            resources.PODS, builders.pod(namespace=names.NAMESPACE, serviceAccountName="podgate")
+        )
+
+
+async def test_load_equals_kustomize(empty):
+    built = yaml.safe_load_all((await empty.kubectl("kustomize", BASE)).stdout)
+
+    def canonical(objects):
+        return sorted(json.dumps(body, sort_keys=True) for body in objects)
+
+    assert canonical(manifests.load()) == canonical(built)
+
+
+async def test_applying_again_undoes_nothing(installed):
+    configured = await configure(installed.client)
+    for flags in ([], ["--server-side", "--dry-run=server"]):
+        result = await installed.kubectl("apply", "-k", BASE, "-o", "json", *flags)
+        assert json.loads(result.stdout)["items"][-1]["webhooks"] == configured
+
+
+async def test_explain_describes_a_field(installed):
+    async def explained():
+        result = await installed.kubectl("explain", "podquota.spec.hard", check=False)
+        return "The most that the covered pods may use" in result.stdout
+
+    await eventually(explained)
+
+
+async def test_an_empty_podgate_gets_its_defaults(installed):
+    body = await installed.client.create(resources.PODGATES, {"metadata": {"name": "default"}}, dry_run=True)
+    assert body["spec"]["namespaceSelector"] == {"matchLabels": {names.ENABLED_LABEL: "true"}}
+    assert body["spec"]["nodeName"] == {"tolerateNoSchedule": True}
+
+
+NONSENSE = {
+    "a second PodGate": (resources.PODGATES, "other", {}, "the only PodGate is named default"),
+    "In without values": (
+        resources.PODGATES,
+        "default",
+        {"namespaceSelector": {"matchExpressions": [{"key": "team", "operator": "In"}]}},
+        "In and NotIn need values",
+    ),
+    "a misspelt resource": (resources.POD_QUOTAS, "q", {"hard": {"request.cpu": "1"}}, "unknown resource"),
+    "a bad quantity": (resources.POD_QUOTAS, "q", {"hard": {"memory": "1GB"}}, r"spec\.hard\.memory"),
+    "a negative quantity": (resources.POD_QUOTAS, "q", {"hard": {"pods": -1}}, r"spec\.hard\.pods"),
+    "opposite scopes": (resources.POD_QUOTAS, "q", {"scopes": ["BestEffort", "NotBestEffort"]}, "no pod is both"),
+    "a bad label key": (resources.TARGET_CLUSTERS, "c", {"nodeSelector": {"a b": "c"}}, "not a label key"),
+    "a name too long for a label": (resources.TARGET_CLUSTERS, "c" * 64, {"nodeSelector": {"a": "b"}}, "63 characters"),
+}
+
+
+@pytest.mark.parametrize(("resource", "name", "spec", "words"), NONSENSE.values(), ids=NONSENSE)
+async def test_nonsense_is_refused(installed, resource, name, spec, words):
+    body = {"metadata": {"name": name, "namespace": "default"}, "spec": spec}
+    with pytest.raises(errors.ApiError, match=words):
+        await installed.client.create(resource, body, dry_run=True)
+
+
+async def test_placement_can_be_mended_but_not_asked_for_late(installed):
+    client, key = installed.client, names.CONSTRAINTS_ANNOTATION
+    for name, annotations in {"plain": {}, "placed": {names.SPEC_SELECTS_ANNOTATION: "nodes"}}.items():
+        await client.apply(
+            {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": "default"}}
+        )
+        pod = builders.pod(name, namespace="default", annotations=annotations, serviceAccountName=name)
+        await client.create(resources.PODS, pod)
+
+    async def refusal(pod, key, subresource=None):
+        patch = {"metadata": {"annotations": {key: "{}"}}}
+        try:
+            await client.patch(resources.PODS, pod, patch, "default", subresource=subresource, dry_run=True)
+        except errors.ApiError as error:
+            return str(error)
+        return ""
+
+    assert "only when it is created" in await eventually(lambda: refusal("plain", key))
+    assert "only when it is created" in await refusal("plain", names.SPEC_SELECTS_ANNOTATION, "status")
+    assert await refusal("plain", "example.com/note") == ""
+    assert await refusal("placed", key) == ""
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        "list secrets -n podgate-system",
+        "get secrets/other -n podgate-system",
+        "get secrets/podgate-tls -n default",
+        "create pods -n default",
+        "patch mutatingwebhookconfigurations/other",
+    ],
+)
+async def test_the_service_account_may_not(installed, action):
+    result = await installed.kubectl("auth", "can-i", *action.split(), "--as", names.USERNAME, check=False)
+    assert result.stdout.strip() == "no"
+
+
+async def test_install_takes_over_from_the_service_and_keeps_what_podgate_set(installed):
+    configured = await configure(installed.client)
+    for url in ("https://127.0.0.1:1", "https://127.0.0.1:2"):
+        await install(installed.client, url)
+        create = (await webhooks(installed.client))[0]
+        calls = {"url": f"{url}/mutate", "caBundle": configured[0]["clientConfig"]["caBundle"]}
+        assert create == {**configured[0], "clientConfig": calls}
+    await installed.client.delete(resources.MUTATING_WEBHOOKS, "podgate")
+    await installed.kubectl("apply", "-k", BASE)
+
+
+async def test_installs_that_run_together_leave_the_service_account_able_to_work():
+    async with ControlPlane(scheduler=False, controller_manager=False) as plane:
+        await asyncio.gather(*(install(plane.client, "https://127.0.0.1:1") for _ in range(3)))
+        async with Client(plane.client.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as podgate:
+            assert await podgate.items(resources.POD_QUOTAS) == []
+            assert not any(webhook.get("rules") for webhook in await webhooks(podgate))
+        assert await plane.client.items(resources.DEPLOYMENTS) == []

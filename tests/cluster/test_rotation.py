@@ -1,0 +1,155 @@
+"""Replicas that share a certificate, as the shipped service account, while a real API server calls them."""
+
+import asyncio
+import base64
+import contextlib
+import socket
+
+import pytest
+from aiohttp import web
+
+from podgate.api import names
+from podgate.certs import renewal, store
+from podgate.certs.rotate import SERVICE_HOSTS, Rotation
+from podgate.cli.install import install
+from podgate.kube import errors, resources, tasks
+from podgate.kube.client import Client, Patch
+from podgate.sandbox.control_plane import ControlPlane
+from podgate.sandbox.waiting import eventually
+
+LOOPBACK = "127.0.0.1"
+ON_CONFIG_MAPS = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}]
+
+
+class Cluster:
+    """An install whose first webhook is asked about ConfigMaps."""
+
+    def __init__(self, admin, account, listener, stack):
+        self.admin, self._account, self._listener, self._stack = admin, account, listener, stack
+
+    async def replica(self, hosts=(LOOPBACK,), lifetimes=None):
+        rotation = Rotation(self._account, hosts, lifetimes)
+        await self._stack.enter_async_context(tasks.background(rotation.run()))
+        await asyncio.wait_for(rotation.ready.wait(), 30)
+        return rotation
+
+    async def serve(self, rotation):
+        async def allow(request):
+            review = await request.json()
+            answer = web.json_response({**review, "response": {"uid": review["request"]["uid"], "allowed": True}})
+            answer.force_close()  # So that every admission needs a new handshake.
+            return answer
+
+        application = web.Application()
+        application.router.add_post("/mutate", allow)
+        runner = web.AppRunner(application)
+        await runner.setup()
+        self._stack.push_async_callback(runner.cleanup)
+        await web.SockSite(runner, self._listener, ssl_context=rotation.server_context).start()
+        await self.patch_webhooks({"op": "add", "path": "/webhooks/0/rules", "value": ON_CONFIG_MAPS})
+
+        async def is_called():
+            with contextlib.suppress(errors.ApiError):
+                await self.admit()
+            return rotation.server_context.session_stats()["accept_good"]
+
+        await eventually(is_called)
+
+    async def admit(self):
+        await self.admin.create(
+            resources.CONFIG_MAPS, {"metadata": {"name": "c", "namespace": "default"}}, dry_run=True
+        )
+
+    async def patch_webhooks(self, operation):
+        await self.admin.patch(resources.MUTATING_WEBHOOKS, "podgate", [operation], kind=Patch.JSON)
+
+    async def stored(self):
+        return store.decode(await self.admin.find(resources.SECRETS, names.TLS_SECRET, names.NAMESPACE))
+
+    async def bundles(self, resource=resources.MUTATING_WEBHOOKS):
+        webhooks = (await self.admin.get(resource, "podgate"))["webhooks"]
+        return {base64.b64decode(webhook["clientConfig"].get("caBundle", "")) for webhook in webhooks}
+
+
+@pytest.fixture(scope="module")
+async def admin():
+    async with ControlPlane(scheduler=False, controller_manager=False) as plane:
+        yield plane.client
+
+
+@pytest.fixture
+async def cluster(admin):
+    async with contextlib.AsyncExitStack() as stack:
+        listener = stack.enter_context(socket.create_server((LOOPBACK, 0)))
+        await install(admin, f"https://{LOOPBACK}:{listener.getsockname()[1]}")
+        account = await stack.enter_async_context(
+            Client(admin.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT))
+        )
+        yield Cluster(admin, account, listener, stack)
+    await admin.delete(resources.SECRETS, names.TLS_SECRET, names.NAMESPACE)
+    await admin.delete(resources.MUTATING_WEBHOOKS, "podgate")
+    await admin.delete(resources.VALIDATING_WEBHOOKS, "podgate")
+
+
+async def test_replicas_that_start_together_agree_on_one_certificate_for_all_their_hosts(cluster):
+    hosts = [f"replica-{number}.test" for number in range(5)]
+    replicas = await asyncio.gather(*(cluster.replica([host]) for host in hosts))
+    stored = await cluster.stored()
+    assert stored.serving.hosts == {*hosts, *SERVICE_HOSTS}
+    assert stored.retired == ()
+    assert {replica.ca_bundle for replica in replicas} == await cluster.bundles() == {stored.bundle}
+
+
+@pytest.mark.parametrize("harm", ["deleted", "damaged"])
+async def test_a_lost_secret_comes_back_as_it_was(cluster, harm):
+    await cluster.serve(await cluster.replica())
+    before = await cluster.stored()
+    if harm == "deleted":
+        await cluster.admin.delete(resources.SECRETS, names.TLS_SECRET, names.NAMESPACE)
+    else:
+        await cluster.admin.patch(
+            resources.SECRETS, names.TLS_SECRET, {"stringData": {"tls.key": "?"}}, names.NAMESPACE
+        )
+    await cluster.admit()
+    assert await eventually(cluster.stored) == before
+
+
+async def test_a_replica_that_finds_no_secret_keeps_the_published_authority_trusted(cluster):
+    other = renewal.first([LOOPBACK], (), 1_800_000_000, renewal.Lifetimes())
+    configuration = await cluster.admin.get(resources.MUTATING_WEBHOOKS, "podgate")
+    await store.publish(cluster.admin, resources.MUTATING_WEBHOOKS, configuration, other.bundle)
+    await cluster.replica()
+    (bundle,) = await cluster.bundles()
+    assert bundle == (await cluster.stored()).authority.certificate_pem + other.bundle
+
+
+async def test_the_bundle_is_put_back_and_reaches_a_validating_configuration(cluster):
+    replica = await cluster.replica()
+    await cluster.patch_webhooks({"op": "remove", "path": "/webhooks/1/clientConfig/caBundle"})
+    webhook = {
+        "name": "unused.podgate.dev",
+        "clientConfig": {"service": {"namespace": names.NAMESPACE, "name": names.WEBHOOK_SERVICE}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    await cluster.admin.create(resources.VALIDATING_WEBHOOKS, {"metadata": {"name": "podgate"}, "webhooks": [webhook]})
+
+    async def published():
+        return await cluster.bundles() == await cluster.bundles(resources.VALIDATING_WEBHOOKS) == {replica.ca_bundle}
+
+    await eventually(published)
+
+
+async def test_no_admission_fails_while_the_authority_is_replaced(cluster):
+    lifetimes = renewal.Lifetimes(authority=12, certificate=9, settling=1.5)
+    serving, _ = await asyncio.gather(cluster.replica(lifetimes=lifetimes), cluster.replica(lifetimes=lifetimes))
+    await cluster.serve(serving)
+    old = (await cluster.stored()).authority
+
+    async def old_authority_is_gone():
+        await cluster.admit()
+        return not any(old.certificate_pem in bundle for bundle in await cluster.bundles())
+
+    await eventually(old_authority_is_gone)
+    await cluster.admit()
+    assert serving.not_after > old.not_after
