@@ -7,6 +7,9 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # The defaults are spelt out because server-side apply compares this block as a whole.
+    matchPolicy: Equivalent
+    objectSelector: {}
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, podgate-system]}
@@ -14,6 +17,7 @@ spec:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [UPDATE]
+        scope: Namespaced
         resources: [pods, pods/status]  # A write to the status can change annotations too.
   matchConditions:
     - name: not-podgate

@@ -35,7 +35,7 @@ spec:
           env:
             - name: POD_ID
               valueFrom:
-                fieldRef: {fieldPath: metadata.name}
+                fieldRef: {apiVersion: v1, fieldPath: metadata.name}
           ports:
             - {name: https, containerPort: 8443}
             - {name: http, containerPort: 8444}
