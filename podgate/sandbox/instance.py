@@ -67,6 +67,10 @@ class Instance:
         """Send SIGKILL and wait for the end."""
         self._started.kill()
 
+    async def wait(self) -> int:
+        """Wait for it to exit by itself, and return its status."""
+        return await self._started.wait()
+
     def send_signal(self, number: int) -> None:
         self._started.send_signal(number)
 

@@ -115,14 +115,19 @@ class Server:
         self._child.kill()
         self._child.wait()
 
+    async def wait(self) -> int:
+        """Wait for it to exit, and return its status."""
+        while (status := self.status) is None:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        return status
+
     async def stop(self, grace: float = 15) -> None:
         """Ask it to end, and kill it if it has not after `grace` seconds."""
-        deadline = time.monotonic() + grace
         self._child.terminate()
         self.send_signal(signal.SIGCONT)  # A frozen process handles no signal.
         try:
-            while self.status is None and time.monotonic() < deadline:  # noqa: ASYNC110
-                await asyncio.sleep(0.02)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.wait(), grace)
         finally:
             self.kill()
 
