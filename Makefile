@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+IMAGE ?= podgate:dev
+BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
+BIN := $(VENV)/bin
+
+.PHONY: help demo test lint bench generate image
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: $(VENV)/.demo ## Show podgate on a real local control plane; ARGS=--keep leaves it up
+	@$(BIN)/podgate demo $(ARGS)
+
+test: $(VENV)/.dev ## Run the tests; ARGS go to pytest
+	@$(BIN)/python -m podgate.sandbox
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.dev ## Check style, types and imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.demo ## Measure podgate; ARGS=--help lists the measures
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+generate: $(VENV)/.dev ## Write the CRDs in manifests/ from the Python types
+	$(BIN)/python -m podgate.manifests.generate
+
+image: ## Build the container image IMAGE with docker, podman or buildah
+	$(if $(BUILDER),,$(error Cannot build an image: install docker, podman or buildah, or name one with BUILDER=))
+	$(BUILDER) build -t $(IMAGE) .
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "podgate needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12 $(MAKECMDGOALS)" >&2; exit 1; }
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { \
+		echo "$(PYTHON) has no ensurepip, so it cannot make a virtual environment." >&2; \
+		echo "On Debian and Ubuntu, install python3-venv. Or name another Python with PYTHON=." >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[demo]'
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[demo,dev]'
+	@touch $@ $(VENV)/.demo

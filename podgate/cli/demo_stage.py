@@ -1,0 +1,82 @@
+"""What the demo's steps act with: commands that are shown as they run, and checks that are shown as they pass."""
+
+import inspect
+import shlex
+import sys
+import textwrap
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from importlib import resources as package_files
+from typing import TypeVar
+
+import click
+
+from podgate.sandbox import processes
+from podgate.sandbox.control_plane import ControlPlane
+from podgate.sandbox.instance import Instance
+from podgate.sandbox.nodes import SimulatedNodes
+from podgate.sandbox.waiting import eventually
+
+T = TypeVar("T")
+
+_LOG_LINES = 20
+
+
+@dataclass(frozen=True)
+class Stage:
+    plane: ControlPlane
+    nodes: SimulatedNodes
+    instance: Instance
+
+    async def perform(self, number: int, step: Callable[["Stage"], Awaitable[None]]) -> None:
+        """Run a step under the heading that its docstring gives."""
+        click.secho(f"\n{number}. {inspect.getdoc(step)}", fg="blue", bold=True)
+        await step(self)
+
+    async def apply(self, example: str) -> None:
+        _prompt("kubectl", "apply", "-f", f"examples/{example}")
+        with package_files.as_file(package_files.files("podgate.examples") / example) as path:
+            result = await self.plane.kubectl("apply", "-f", path)
+        _output(result.stderr + result.stdout)
+
+    async def kubectl(self, *args: str) -> None:
+        _prompt("kubectl", *args)
+        _output((await self.plane.kubectl(*args)).stdout)
+
+    async def podgate(self, *args: str, expect: str) -> None:
+        """Run one of podgate's own commands, which must succeed and print `expect`."""
+        _prompt("podgate", *args)
+        command = [sys.executable, "-m", "podgate", *args]
+        result = await processes.run(command, env={"KUBECONFIG": str(self.plane.kubeconfig)})
+        _output(result.stderr + result.stdout)
+        if result.returncode or expect not in result.stdout:
+            raise self._failure(f"`podgate {shlex.join(args)}` succeeds and prints {expect!r}")
+
+    async def check(self, claim: str, holds: Callable[[], Awaitable[T | None]]) -> T:
+        """Wait until `holds` returns something truthy, and return that. If it never does, the demo fails."""
+        try:
+            result = await eventually(holds)
+        except AssertionError as error:
+            raise self._failure(claim) from error
+        click.secho(f"   ok: {claim}", fg="green")
+        return result
+
+    async def stay(self) -> None:
+        """Say how to use the cluster, and keep it up for as long as podgate runs."""
+        click.echo("\nThe cluster stays up until you press Ctrl-C. To use it from another terminal:\n")
+        click.echo(f"   export KUBECONFIG={shlex.quote(str(self.plane.kubeconfig))}")
+        click.echo(f"   export PATH={shlex.quote(str(self.plane.binaries))}:$PATH")
+        await self.instance.wait()
+        raise self._failure("podgate keeps running")
+
+    def _failure(self, claim: str) -> click.ClickException:
+        tail = "\n".join(self.instance.log.read_text(errors="replace").splitlines()[-_LOG_LINES:])
+        return click.ClickException(f"this check failed: {claim}. The end of podgate's log:\n{tail}")
+
+
+def _prompt(*command: str) -> None:
+    click.secho(f"   $ {shlex.join(command)}", bold=True)
+
+
+def _output(text: str) -> None:
+    click.echo(textwrap.indent(text.rstrip(), "   "))

@@ -1,0 +1,116 @@
+"""The steps of `podgate demo`, in the order of `STEPS`. Each one's docstring is its heading."""
+
+from podgate.api import names
+from podgate.api.raw import Json, dig
+from podgate.cli.demo_stage import Stage
+from podgate.kube import resources
+
+NAMESPACE = "demo"
+
+
+async def set_up(stage: Stage) -> None:
+    """Two simulated nodes join, and a namespace opts in"""
+    await stage.nodes.add("node01", labels={"pool": "a"}, capacity={"cpu": "8", "memory": "32Gi"})
+    await stage.nodes.add("node02", labels={"pool": "b"}, capacity={"cpu": "8", "memory": "32Gi"})
+    await stage.kubectl("get", "nodes", "-L", "pool")
+    await stage.apply("namespace.yaml")
+    await stage.check(
+        "the namespace can take pods",
+        lambda: stage.plane.client.find(resources.SERVICE_ACCOUNTS, "default", NAMESPACE),
+    )
+
+
+async def pin_a_pod(stage: Stage) -> None:
+    """A pod with nodeName is rewritten so that it can wait, and still lands on its node"""
+
+    async def pinned() -> bool:
+        pod = await stage.plane.client.get(resources.PODS, "pinned", NAMESPACE)
+        required = dig(pod, "spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+        pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["node01"]}]}
+        return required == {"nodeSelectorTerms": [pin]} and _runs_on(pod) == "node01"
+
+    await stage.apply("pinned-pod.yaml")
+    await stage.check("nodeName became node affinity, and the scheduler bound the pod to node01", pinned)
+    columns = "NAME:.metadata.name,AFFINITY:..matchFields[*].values[*],NODE:.spec.nodeName"
+    await stage.kubectl("-n", NAMESPACE, "get", "pod", "pinned", "-o", f"custom-columns={columns}")
+
+
+async def wait_for_quota(stage: Stage) -> None:
+    """A Deployment asks for 5 CPUs of a quota of 2: the rest of its pods wait, and say why"""
+
+    async def counted() -> bool:
+        return (await _quota_status(stage)).get("hard") == {"requests.cpu": "2"}
+
+    async def two_run_and_three_wait() -> list[Json] | None:
+        pods = await _web_pods(stage)
+        waiting = [pod for pod in pods if _wait_message(pod).startswith(names.Reason.WAITING_FOR_QUOTA)]
+        return waiting if sum(1 for pod in pods if _runs_on(pod)) == 2 and len(waiting) == 3 else None
+
+    await stage.apply("quota.yaml")
+    await stage.check("the quota is in force", counted)
+    await stage.apply("deployment.yaml")
+    waiting = await stage.check("2 pods run, and 3 wait with a reason", two_run_and_three_wait)
+    await stage.kubectl("-n", NAMESPACE, "get", "pods", "-l", "app=web")
+    await stage.podgate("why", waiting[0]["metadata"]["name"], "-n", NAMESPACE, expect="requests.cpu")
+
+
+async def raise_the_quota(stage: Stage) -> None:
+    """The quota is raised, and the waiting pods start"""
+
+    async def all_run() -> bool:
+        return sum(1 for pod in await _web_pods(stage) if _runs_on(pod)) == 5
+
+    await stage.apply("quota-raised.yaml")
+    await stage.check("all 5 pods run", all_run)
+    await stage.kubectl("-n", NAMESPACE, "get", "pods", "-l", "app=web")
+
+
+async def choose_a_cluster(stage: Stage) -> None:
+    """A pod asks for a cluster with the label region=eu, which no node has"""
+
+    async def placed() -> bool:
+        pod = await stage.plane.client.get(resources.PODS, "placed", NAMESPACE)
+        return dig(pod, "metadata", "labels", names.CLUSTER_LABEL) == "frankfurt" and _runs_on(pod) == "node02"
+
+    await stage.apply("clusters.yaml")
+    await stage.apply("placed-pod.yaml")
+    await stage.check("the pod was placed in frankfurt, and runs on that cluster's node02", placed)
+    await stage.kubectl("-n", NAMESPACE, "get", "pod", "placed", "-L", names.CLUSTER_LABEL)
+
+
+async def read_the_status(stage: Stage) -> None:
+    """An admin sees all of it with kubectl"""
+
+    async def current() -> bool:
+        quota = await _quota_status(stage)
+        gate = await stage.plane.client.get(resources.PODGATES, names.PODGATE)
+        clusters = await stage.plane.client.items(resources.TARGET_CLUSTERS)
+        placed = {cluster["metadata"]["name"]: dig(cluster, "status", "placedPods") for cluster in clusters}
+        return (
+            quota.get("used") == {"requests.cpu": "5500m"}
+            and quota.get("waitingPods") == dig(gate, "status", "waitingPods") == 0
+            and placed == {"frankfurt": 1, "virginia": 0}
+        )
+
+    await stage.check("the status shows 5.5 CPUs in use, one placed pod and none waiting", current)
+    await stage.kubectl("-n", NAMESPACE, "get", "podgate,podquota,targetcluster")
+
+
+STEPS = (set_up, pin_a_pod, wait_for_quota, raise_the_quota, choose_a_cluster, read_the_status)
+
+
+async def _web_pods(stage: Stage) -> list[Json]:
+    return await stage.plane.client.items(resources.PODS, NAMESPACE, labels="app=web")
+
+
+async def _quota_status(stage: Stage) -> Json:
+    return (await stage.plane.client.get(resources.POD_QUOTAS, "team", NAMESPACE)).get("status") or {}
+
+
+def _runs_on(pod: Json) -> str | None:
+    return pod["spec"]["nodeName"] if pod["status"]["phase"] == "Running" else None
+
+
+def _wait_message(pod: Json) -> str:
+    conditions = pod["status"].get("conditions", [])
+    return next((condition.get("message", "") for condition in conditions if condition["type"] == "PodScheduled"), "")
