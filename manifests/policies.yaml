@@ -19,9 +19,15 @@ spec:
         operations: [UPDATE]
         scope: Namespaced
         resources: [pods, pods/status]  # A write to the status can change annotations too.
+      - apiGroups: [podgate.dev]
+        apiVersions: [v1alpha1]
+        operations: [UPDATE]
+        scope: Cluster
+        resources: [podgates]  # For the probe below.
   matchConditions:
-    - name: not-podgate
-      expression: request.userInfo.username != 'system:serviceaccount:podgate-system:podgate'
+    - name: not-a-pod-write-by-podgate
+      expression: >-
+        request.kind.kind != 'Pod' || request.userInfo.username != 'system:serviceaccount:podgate-system:podgate'
   variables:
     - name: keys
       expression: "['podgate.dev/cluster-constraints', 'podgate.dev/spec-selects']"
@@ -35,6 +41,10 @@ spec:
       message: >-
         a pod can ask for placement only when it is created; to add podgate.dev/cluster-constraints or
         podgate.dev/spec-selects, put it in the pod's manifest or template and create the pod again
+    # The controller tries this label in a dry run. The refusal shows it that the API server enforces this policy.
+    - expression: >-
+        request.kind.kind != 'PodGate' || object.metadata.?labels[?'podgate.dev/probe'].orValue('') != 'policy'
+      message: the label podgate.dev/probe is reserved for podgate's own health check; remove it
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -148,6 +148,21 @@ async def test_placement_can_be_mended_but_not_asked_for_late(installed):
     assert await refusal("placed", key) == ""
 
 
+async def test_the_policy_shows_itself_to_the_controllers_probe(installed):
+    await installed.client.create(resources.PODGATES, {"metadata": {"name": "default"}})
+    async with Client(installed.client.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as podgate:
+
+        async def probe(value):
+            patch = {"metadata": {"labels": {names.PROBE_LABEL: value}}}
+            await podgate.patch(resources.PODGATES, "default", patch, dry_run=True)
+
+        await probe("other")
+        await podgate.patch(resources.PODGATES, "default", {"spec": {"failurePolicy": "Ignore"}})
+        with pytest.raises(errors.ApiError, match=r"ValidatingAdmissionPolicy.*reserved"):
+            await probe("policy")
+    await installed.client.delete(resources.PODGATES, "default")
+
+
 @pytest.mark.parametrize(
     "action",
     [
