@@ -66,7 +66,7 @@ def hold(pod: Json, settings: Settings) -> Mutation:
 
 
 def is_node_health_toleration(toleration: Json) -> bool:
-    """Whether Kubernetes gives every pod such a toleration. Its seconds are a flag of the API server, so any will do."""
+    """Whether Kubernetes gives every pod such a toleration. An API server flag sets its seconds, so any will do."""
     return dig(toleration, "key") in _NODE_HEALTH_TAINTS and toleration.get("effect") == "NoExecute"
 
 

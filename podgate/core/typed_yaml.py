@@ -111,7 +111,8 @@ class _Reader:
             entries = self._entries(node, path)
             for key in entries:
                 if key not in fields:
-                    raise Invalid(f"unknown key {quote(key)}; {_hint(key, path, self._root)}", path)
+                    place = f" in {_show(path)}" if path else ""
+                    raise Invalid(f"unknown key {quote(key)}{place}; {_hint(key, path, self._root)}")
             return {
                 key: self.read(child, fields[key], (*path, key))
                 for key, child in entries.items()
