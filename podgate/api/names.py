@@ -35,6 +35,7 @@ NODE_NAME_ANNOTATION: Final = "podgate.dev/node-name"
 # Written by the controller.
 CLUSTER_LABEL: Final = "podgate.dev/cluster"
 PROBE_LABEL: Final = "podgate.dev/probe"
+ARRIVAL_ANNOTATION: Final = "podgate.dev/arrival"
 
 
 class Reason(StrEnum):

@@ -23,7 +23,7 @@ def has_all(wanted: Labels, labels: Labels) -> bool:
 def meets(requirement: Json, labels: Labels) -> bool:
     """Whether `labels` meet one requirement of a label selector or of a node selector term."""
     value = labels.get(requirement["key"])
-    values = requirement.get("values") or ()
+    values: list[str] = requirement.get("values") or []
     match requirement["operator"]:
         case "In":
             return value in values

@@ -26,8 +26,8 @@ class ApiError(KubeError):
         """Whether the server looked at the request and turned it down, so that nothing was written."""
         if self.status in (401, 408, 429):
             return False
-        # An admission webhook that fails, or denies without a code, is reported as an internal error.
-        return self.status < 500 or "webhook" in str(self)
+        # An admission webhook that fails, or an object too large to store, is reported as an internal error.
+        return self.status < 500 or "webhook" in str(self) or "too large" in str(self)
 
 
 class NotFound(ApiError):
@@ -40,3 +40,8 @@ class Conflict(ApiError):
 
 def from_status(status: int, message: str, path: str) -> ApiError:
     return {404: NotFound, 409: Conflict}.get(status, ApiError)(status, message, path)
+
+
+def is_stale(error: KubeError) -> bool:
+    """Whether a write failed because its object has changed or gone, and not because admission borrowed that code."""
+    return isinstance(error, NotFound | Conflict) and "denied" not in str(error)

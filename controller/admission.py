@@ -1,0 +1,148 @@
+"""Keep the webhook configuration true to the PodGate, and find out whether the API server really acts on it.
+
+The manifests leave out what is set here, so that applying them again undoes nothing.
+"""
+
+import asyncio
+import hashlib
+from dataclasses import dataclass
+
+from pydantic_core import to_json
+
+from podgate.api import names
+from podgate.api.gate import PodGateSpec
+from podgate.api.raw import Json, dig
+from podgate.kube import errors, resources, tasks
+from podgate.kube.client import Client, Patch
+from podgate.kube.informer import Cache
+
+_PROBE_SECONDS = 10
+_POLICY_PROBE = "policy"
+
+
+@dataclass(frozen=True)
+class Health:
+    generation: int | None = None
+    """The PodGate generation that was last seen in force."""
+    problem: str | None = "the first probe is under way"
+    """Why the API server is not known to call the webhook and enforce the policies."""
+
+
+def wanted_webhooks(spec: PodGateSpec) -> dict[str, Json]:
+    """Return the fields that the controller owns, by webhook name."""
+    selector = spec.namespace_selector.to_json()
+    system = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": list(names.NEVER_GATED)}
+    selector["matchExpressions"] = [*selector.get("matchExpressions", ()), system]
+    selector = {key: value for key, value in selector.items() if value}
+    webhooks: dict[str, Json] = {
+        "create.podgate.dev": {
+            "rules": [_rule("CREATE", "", "v1", "pods")],
+            "namespaceSelector": selector,
+            "failurePolicy": spec.failure_policy,
+        },
+        "update.podgate.dev": {"rules": [_rule("UPDATE", "", "v1", "pods")], "namespaceSelector": selector},
+    }
+    # The probe is answered only by an API server that has loaded these very settings.
+    digest = hashlib.sha256(to_json(webhooks)).hexdigest()[:16]
+    webhooks["probe.podgate.dev"] = {
+        "rules": [_rule("UPDATE", names.GROUP, names.VERSION, resources.PODGATES.plural)],
+        "objectSelector": {"matchLabels": {names.PROBE_LABEL: digest}},
+    }
+    return webhooks
+
+
+def _rule(operation: str, group: str, version: str, plural: str) -> Json:
+    return {
+        "operations": [operation],
+        "apiGroups": [group],
+        "apiVersions": [version],
+        "resources": [plural],
+        "scope": "*",
+    }
+
+
+class Admission:
+    def __init__(self, client: Client) -> None:
+        self.health = Health()
+        self._client = client
+        self._podgate: Json | None = None
+        self._wake = asyncio.Event()
+        self._configurations = [
+            Cache(client, resource, lambda _: self._wake.set(), fields=f"metadata.name={names.WEBHOOK_CONFIGURATION}")
+            for resource in (resources.MUTATING_WEBHOOKS,)
+        ]
+
+    def observe(self, podgate: Json | None) -> None:
+        if _identity(podgate) != _identity(self._podgate):
+            self._wake.set()
+        self._podgate = podgate
+
+    async def run(self) -> None:
+        await tasks.race(self._reconcile(), *(cache.run() for cache in self._configurations))
+
+    async def _reconcile(self) -> None:
+        for cache in self._configurations:
+            await cache.synced.wait()
+        failures = 0
+        while True:
+            try:
+                problem = await self._reconcile_once()
+            except errors.KubeError as error:
+                problem = str(error)
+            failures = failures + 1 if problem else 0
+            if not problem:
+                self.health = Health(dig(self._podgate, "metadata", "generation"), None)
+            elif self.health.problem or failures > 5:  # A change takes a moment to reach the API server.
+                self.health = Health(self.health.generation, problem)
+            await tasks.pause(self._wake, tasks.backoff(failures, first=0.05, longest=1) if problem else _PROBE_SECONDS)
+
+    async def _reconcile_once(self) -> str | None:
+        podgate = self._podgate
+        if podgate is None:
+            if not await self._client.find(resources.PODGATES, names.PODGATE):
+                await self._client.create(resources.PODGATES, {"metadata": {"name": names.PODGATE}, "spec": {}})
+            return f"PodGate {names.PODGATE} is being created"
+        wanted = wanted_webhooks(PodGateSpec.model_validate(podgate.get("spec") or {}))
+        for cache in self._configurations:
+            configuration = cache.get(names.WEBHOOK_CONFIGURATION)
+            if configuration is None:
+                return f"{cache.resource.kind} {names.WEBHOOK_CONFIGURATION} is missing; apply the manifests again"
+            await self._configure(cache, configuration, wanted)
+        digest = wanted["probe.podgate.dev"]["objectSelector"]["matchLabels"][names.PROBE_LABEL]
+        problem = await self._probe_webhook(podgate, digest) or await self._probe_policies()
+        return problem or (None if _identity(podgate) == _identity(self._podgate) else "the PodGate has just changed")
+
+    async def _configure(self, cache: Cache, configuration: Json, wanted: dict[str, Json]) -> None:
+        changes = [
+            {"op": "add", "path": f"/webhooks/{index}/{field}", "value": value}
+            for index, webhook in enumerate(configuration.get("webhooks") or ())
+            for field, value in wanted.get(webhook["name"], {}).items()
+            if webhook.get(field) != value
+        ]
+        if changes:
+            version = configuration["metadata"]["resourceVersion"]
+            guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
+            await self._client.patch(cache.resource, names.WEBHOOK_CONFIGURATION, [guard, *changes], kind=Patch.JSON)
+
+    async def _probe_webhook(self, podgate: Json, digest: str) -> str | None:
+        answer = dig(await self._probe(digest), "metadata", "annotations", names.PROBE_LABEL)
+        if answer is None:
+            return "the API server does not call the webhook with the current settings yet"
+        return None if answer == _identity(podgate) else "the webhook has not seen the current PodGate yet"
+
+    async def _probe_policies(self) -> str | None:
+        try:
+            await self._probe(_POLICY_PROBE)
+        except errors.ApiError as error:
+            if "ValidatingAdmissionPolicy" in str(error):
+                return None
+            raise
+        return "the API server does not enforce podgate's admission policies; if this lasts, apply the manifests again"
+
+    async def _probe(self, value: str) -> Json:
+        patch = {"metadata": {"labels": {names.PROBE_LABEL: value}}}
+        return await self._client.patch(resources.PODGATES, names.PODGATE, patch, dry_run=True)
+
+
+def _identity(podgate: Json | None) -> str | None:
+    return f"{podgate['metadata']['uid']}/{podgate['metadata']['generation']}" if podgate else None

@@ -1,0 +1,53 @@
+"""Events about pods, which `kubectl describe` shows."""
+
+import logging
+import time
+from typing import Protocol
+
+from podgate.api import names
+from podgate.api.names import Reason
+from podgate.core import times
+from podgate.kube import errors
+from podgate.kube.client import Client
+from podgate.kube.resources import EVENTS
+
+log = logging.getLogger(__name__)
+
+_NEEDS_A_PERSON = (Reason.EXCEEDS_QUOTA, Reason.INVALID_CONSTRAINTS, Reason.RELEASE_REFUSED)
+_LONGEST_MESSAGE = 1024
+
+
+class Subject(Protocol):
+    @property
+    def namespace(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def uid(self) -> str: ...
+
+
+async def record(client: Client, pod: Subject, reason: str, message: str) -> None:
+    """Record an Event if that can be done. Nothing depends on one, so a failure is only logged."""
+    now = times.show(time.time())
+    event = {
+        "metadata": {"generateName": f"{pod.name[:50]}-", "namespace": pod.namespace},
+        "involvedObject": {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "uid": pod.uid,
+        },
+        "type": "Warning" if reason in _NEEDS_A_PERSON else "Normal",
+        "reason": reason,
+        "message": message[:_LONGEST_MESSAGE],
+        "source": {"component": "podgate"},
+        "reportingComponent": f"{names.GROUP}/controller",
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    }
+    try:
+        await client.create(EVENTS, event)
+    except errors.KubeError as error:
+        log.debug("cannot record an Event for pod %s/%s: %r", pod.namespace, pod.name, str(error))

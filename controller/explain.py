@@ -1,0 +1,80 @@
+"""Tell each waiting pod why it waits, in its condition and an Event. Explanations yield to releases."""
+
+import asyncio
+import itertools
+import logging
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from podgate.controller import events, patches
+from podgate.controller.pods import Pod
+from podgate.controller.state import State
+from podgate.controller.verdict import Wait
+from podgate.kube import errors
+from podgate.kube.client import Client, Patch
+from podgate.kube.resources import PODS
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 1  # A pod that is released sooner costs one write.
+_ROUND_SECONDS = 0.25
+_PER_ROUND = 25
+_PER_BUSY_ROUND = 1
+_RETRY_SECONDS = 10
+
+
+@dataclass(slots=True)
+class _Told:
+    not_before: float
+    gist: object = None
+
+
+class Explainer:
+    def __init__(self, client: Client, state: State, is_busy: Callable[[], bool]) -> None:
+        self._client = client
+        self._state = state
+        self._is_busy = is_busy
+        self._told: dict[str, _Told] = {}
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_ROUND_SECONDS)
+            if len(self._told) > 2 * len(self._state.queue):
+                self._told = {uid: told for uid, told in self._told.items() if self._state.queue.lane_of(uid)}
+            turns = itertools.zip_longest(*map(self._untold, self._state.queue.namespaces))
+            due = filter(None, itertools.chain.from_iterable(turns))
+            batch = list(itertools.islice(due, _PER_BUSY_ROUND if self._is_busy() else _PER_ROUND))
+            await asyncio.gather(*itertools.starmap(self._tell, batch))
+
+    def _untold(self, namespace: str) -> Iterator[tuple[Pod, Wait, _Told]]:
+        now = time.monotonic()
+        for lane in self._state.queue.lanes([namespace]):
+            if lane.verdict is None:
+                continue
+            gist, message = lane.verdict.gist, lane.verdict.message
+            for ticket in lane.tickets:
+                told = self._told.get(ticket.uid)
+                if told is None:
+                    waited = min(max(self._state.clock() - ticket.created - 1, 0), _PATIENCE_SECONDS)
+                    told = self._told[ticket.uid] = _Told(now + _PATIENCE_SECONDS - waited)
+                if told.gist != gist and told.not_before <= now:
+                    pod = self._state.pods[ticket.uid]
+                    if pod.gated and pod.gated.message == message:
+                        told.gist = gist
+                    else:
+                        yield pod, lane.verdict, told
+
+    async def _tell(self, pod: Pod, verdict: Wait, told: _Told) -> None:
+        patch = patches.explanation(pod, verdict.message)
+        try:
+            await self._client.patch(
+                PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status", metadata_only=True
+            )
+        except errors.KubeError as error:
+            if not errors.is_stale(error):
+                log.warning("cannot tell pod %s/%s why it waits: %r", pod.namespace, pod.name, str(error))
+                told.not_before = time.monotonic() + _RETRY_SECONDS
+            return
+        told.gist = verdict.gist
+        await events.record(self._client, pod, verdict.reason, verdict.message)

@@ -1,0 +1,45 @@
+"""kopf's handlers. They start and stop a leader's work, and hand it the changes to our own resources.
+
+There is none on pods: kopf would write its own state onto them, and it misses deletions across a relist.
+"""
+
+from typing import Any
+
+import kopf
+
+from podgate.api import names
+from podgate.api.raw import Json
+from podgate.controller.leader import Leader
+from podgate.kube import client, resources
+
+registry = kopf.OperatorRegistry()
+
+
+@kopf.on.login(registry=registry)
+async def log_in(memo: Any, **_: Any) -> kopf.AiohttpSession:
+    credentials = _leader(memo).client.credentials
+    return kopf.AiohttpSession(server=credentials.server, aiohttp_session=client.new_session(credentials))
+
+
+@kopf.on.startup(registry=registry)
+async def start(memo: Any, **_: Any) -> None:
+    _leader(memo).start()
+
+
+@kopf.on.cleanup(registry=registry)
+async def stop(memo: Any, **_: Any) -> None:
+    await _leader(memo).stop()
+
+
+@kopf.on.event(names.GROUP, names.VERSION, resources.PODGATES.plural, registry=registry)
+async def observe_podgate(event: kopf.RawEvent, memo: Any, **_: Any) -> None:
+    _leader(memo).admission.observe(_body(event))
+
+
+def _leader(memo: Any) -> Leader:
+    leader: Leader = memo.leader
+    return leader
+
+
+def _body(event: kopf.RawEvent) -> Json | None:
+    return None if event["type"] == "DELETED" else dict(event["object"])

@@ -1,0 +1,51 @@
+"""Everything that only the holder of the Lease does, for the length of one term."""
+
+import asyncio
+
+from podgate.certs.rotate import Rotation
+from podgate.controller.admission import Admission
+from podgate.controller.explain import Explainer
+from podgate.controller.loop import ReleaseLoop
+from podgate.controller.sources import Sources
+from podgate.controller.state import State
+from podgate.controller.status.reporter import Reporter
+from podgate.kube import tasks
+from podgate.kube.client import Client
+from podgate.kube.lease import Lease
+
+
+class Leader:
+    def __init__(
+        self, client: Client, state: State, sources: Sources, lease: Lease, rotation: Rotation, wake: asyncio.Event
+    ) -> None:
+        self.client = client
+        self.admission = Admission(client)
+        self.caught_up = False
+        self._sources = sources
+        self._loop = ReleaseLoop(client, state, wake, may_release=lambda: lease.held and sources.synced)
+        self._explainer = Explainer(client, state, is_busy=lambda: self._loop.outbox.backed_up)
+        self._reporter = Reporter(client, state, sources, self.admission, rotation, lease.identity)
+        self._started = asyncio.Event()
+        self._work: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        self._work = asyncio.create_task(tasks.race(self.admission.run(), self._release()))
+        self._started.set()
+
+    async def stop(self) -> None:
+        if self._work:
+            await tasks.cancel(self._work)
+
+    async def ended(self) -> None:
+        """Return when the work is stopped, or raise what made it fail."""
+        await self._started.wait()
+        assert self._work
+        await asyncio.wait([self._work])
+        if not self._work.cancelled():
+            self._work.result()
+
+    async def _release(self) -> None:
+        # A warm cache may lag behind the last releases of the previous leader.
+        await self._sources.resync()
+        self.caught_up = True
+        await tasks.race(self._loop.run(), self._explainer.run(), self._reporter.run())

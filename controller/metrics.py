@@ -1,0 +1,11 @@
+"""The controller's Prometheus metrics."""
+
+from prometheus_client import Counter, Histogram
+
+RELEASES = Counter("podgate_releases", "Pods released.")
+REFUSED_RELEASES = Counter("podgate_refused_releases", "Releases that the API server turned down.")
+TIME_TO_RELEASE = Histogram(
+    "podgate_time_to_release_seconds",
+    "From a pod's creation, which Kubernetes records to the second, to its release.",
+    buckets=(1, 2, 5, 15, 60, 300, 900, 3600, 14400, 86400),
+)

@@ -1,0 +1,91 @@
+"""The controller process: warm caches all the time, and a kopf operator while it holds the Lease."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, cast
+
+import kopf
+
+from podgate.certs.rotate import Rotation
+from podgate.controller import handlers
+from podgate.controller.leader import Leader
+from podgate.controller.sources import Sources
+from podgate.controller.state import State
+from podgate.kube import tasks
+from podgate.kube.client import Client
+from podgate.kube.lease import Lease
+
+log = logging.getLogger(__name__)
+
+
+class Controller:
+    def __init__(self, client: Client, rotation: Rotation, lease: Lease, reclaim_signals: Callable[[], None]) -> None:
+        """kopf takes over SIGINT and SIGTERM each time it starts, so `reclaim_signals` is called after that."""
+        self._reclaim_signals = reclaim_signals
+        self._client = client
+        self._rotation = rotation
+        self._wake = asyncio.Event()
+        self._state = State(time.time, self._wake.set)
+        self._sources = Sources(client, self._state)
+        self._lease = lease
+        self._leader: Leader | None = None
+
+    @property
+    def ready(self) -> bool:
+        """Whether it leads and is up to date, or could take over."""
+        if self._leader:
+            return self._leader.caught_up
+        return self._sources.synced and self._lease.holder not in (None, self._lease.identity)
+
+    @property
+    def admission_works(self) -> bool:
+        """False while this replica leads and its probe of the webhook and the policies fails."""
+        return self._leader is None or self._leader.admission.health.problem is None
+
+    async def run(self) -> None:
+        async with tasks.background(self._lease.run()):  # The Lease is given up only after the last release.
+            await tasks.race(self._sources.run(), self._serve_terms())
+
+    async def _serve_terms(self) -> None:
+        while True:
+            await self._lease.acquired()
+            log.info("leading as %s", self._lease.identity)
+            leader = Leader(self._client, self._state, self._sources, self._lease, self._rotation, self._wake)
+            self._leader = leader
+            try:
+                await tasks.race(self._lease.lost(), leader.ended(), _operate(leader, self._reclaim_signals))
+            except Exception:  # kopf gives up on some API errors. A new term starts from a fresh list.
+                log.exception("the leader's work failed, and will start again")
+                await asyncio.sleep(1)
+            finally:
+                self._leader = None
+            log.warning("no longer leading")
+
+
+async def _operate(leader: Leader, reclaim_signals: Callable[[], None]) -> None:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    settings.process.ultimate_exiting_timeout = None  # Or kopf kills the process some minutes after a term ends.
+    settings.watching.server_timeout = 60
+    settings.watching.client_timeout = 75
+    settings.networking.error_backoffs = [1] * 60
+    # kopf.operator() would end by cancelling every task of the process, the webhook's requests included.
+    operator = await kopf.spawn_tasks(
+        registry=handlers.registry,
+        settings=settings,
+        memo=kopf.Memo(leader=leader),
+        identity=cast(Any, "podgate"),  # Its default needs an entry in /etc/passwd.
+        standalone=True,
+        clusterwide=True,
+    )
+    reclaim_signals()
+    try:
+        done, _ = await asyncio.wait(operator, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await leader.stop()
+        await tasks.cancel(*operator)
+    for task in done:
+        task.result()

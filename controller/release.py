@@ -1,0 +1,59 @@
+"""Send one release, and act on what the API server answers."""
+
+import contextlib
+import logging
+
+from podgate.api import names
+from podgate.api.names import Reason
+from podgate.controller import metrics, patches
+from podgate.controller.state import Refusal, Reservation, State
+from podgate.kube import errors, tasks
+from podgate.kube.client import Client, Patch
+from podgate.kube.resources import PODS
+
+log = logging.getLogger(__name__)
+
+_DOUBT_SECONDS = 65  # The API server gives a request up after a minute.
+_LONGEST_WORDS = 600
+
+
+async def send(client: Client, state: State, reservation: Reservation) -> bool:
+    """Return True if the matter is settled, and False if the reservation must be kept and sent again."""
+    pod = reservation.pod
+    earlier_doubt, reservation.in_doubt_until = reservation.in_doubt_until, state.clock() + _DOUBT_SECONDS
+    try:
+        patch = patches.release(reservation)
+        reply = await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, metadata_only=True)
+    except errors.KubeError as error:
+        if errors.is_stale(error):
+            return True  # The watch will show what became of the pod.
+        if isinstance(error, errors.ApiError) and (error.refused or error.status < 500):
+            reservation.in_doubt_until = earlier_doubt
+            if error.refused and earlier_doubt < state.clock():
+                _refused(state, reservation, str(error))
+                return True
+        log.warning("cannot tell whether pod %s/%s was released, will try again: %s", pod.namespace, pod.name, error)
+        return False
+
+    version = reply["metadata"]["resourceVersion"]
+    if version == pod.version:
+        _refused(state, reservation, "an admission webhook undid the removal of podgate's gates")
+        return True
+    assert pod.gated
+    metrics.RELEASES.inc()
+    metrics.TIME_TO_RELEASE.observe(max(state.clock() - pod.gated.created, 0))
+    others = [gate for gate in pod.gated.gates if gate not in names.GATES]
+    if others and pod.gated.message.startswith(tuple(Reason)):  # No scheduler will replace our old message yet.
+        patch = patches.scheduled_message(version, f"{Reason.WAITING_FOR_OTHER_GATES}: {', '.join(others)}")
+        with contextlib.suppress(errors.KubeError):
+            await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status")
+    return True
+
+
+def _refused(state: State, reservation: Reservation, words: str) -> None:
+    pod = reservation.pod
+    count = state.refusals[pod.uid].count + 1 if pod.uid in state.refusals else 1
+    log.warning("the release of pod %s/%s was refused: %r", pod.namespace, pod.name, words[:_LONGEST_WORDS])
+    metrics.REFUSED_RELEASES.inc()
+    retry_at = state.clock() + tasks.backoff(count, first=2, longest=30)
+    state.cancel(reservation, Refusal(words[:_LONGEST_WORDS], count, retry_at))

@@ -1,0 +1,82 @@
+"""Keep every status current, in rounds, so that a burst of releases costs a few writes and not one each."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator
+
+from podgate.api.common import Status
+from podgate.api.raw import Json
+from podgate.certs.rotate import Rotation
+from podgate.controller.admission import Admission
+from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.sources import Sources
+from podgate.controller.state import State
+from podgate.controller.status import describe, write
+from podgate.kube import errors
+from podgate.kube.client import Client
+from podgate.kube.informer import Cache
+
+log = logging.getLogger(__name__)
+
+_ROUND_SECONDS = 0.5
+_WRITERS = 4
+
+_Key = tuple[Cache, str, str]
+"""An object's cache, namespace and name."""
+
+
+class Reporter:
+    def __init__(
+        self, client: Client, state: State, sources: Sources, admission: Admission, rotation: Rotation, identity: str
+    ) -> None:
+        self._client = client
+        self._state = state
+        self._sources = sources
+        self._admission = admission
+        self._rotation = rotation
+        self._identity = identity
+        self._describers: dict[Cache, Callable[[Json], Status]] = {
+            sources.podgates: self._install,
+            sources.quotas: self._quota,
+            sources.targets: self._cluster,
+        }
+        self._failed: set[_Key] = set()
+
+    async def run(self) -> None:
+        self._failed = {(cache, *key) for cache in self._describers for key in cache.objects}
+        while True:
+            if self._sources.synced:
+                due = iter(self._take_due())
+                await asyncio.gather(*(self._write_each(due) for _ in range(_WRITERS)))
+            await asyncio.sleep(_ROUND_SECONDS)
+
+    def _take_due(self) -> set[_Key]:
+        state, sources = self._state, self._sources
+        due, self._failed = self._failed, set()
+        due |= {(sources.podgates, *key) for key in sources.podgates.objects}
+        due |= {(sources.targets, "", name) for name in state.fleet.touched}
+        due |= {(sources.quotas, *each.quota.key) for name in state.touched for each in state.ledger.accounts_in(name)}
+        state.fleet.touched.clear()
+        state.touched &= state.undecided  # Their verdicts are still to come.
+        return due
+
+    async def _write_each(self, due: Iterator[_Key]) -> None:
+        for key in due:
+            cache, namespace, name = key
+            if body := cache.get(name, namespace):
+                try:
+                    await write.write(self._client, cache.resource, body, self._describers[cache](body))
+                except errors.KubeError as error:
+                    log.warning("cannot write the status of %s %r: %r", cache.resource.kind, name, str(error))
+                    self._failed.add(key)
+                except Exception:  # One bad object must not stop the others.
+                    log.exception("cannot describe %s %r", cache.resource.kind, name)
+
+    def _install(self, body: Json) -> Status:
+        return describe.install(self._state, body, self._admission.health, self._identity, self._rotation.not_after)
+
+    def _quota(self, body: Json) -> Status:
+        return describe.quota(self._state, self._state.ledger.accounts[QuotaKey.of(body)], body)
+
+    def _cluster(self, body: Json) -> Status:
+        return describe.cluster(self._state, self._state.fleet.clusters[body["metadata"]["name"]])

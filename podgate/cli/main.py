@@ -1,0 +1,55 @@
+"""The `podgate` command. A subcommand's module is imported only when it is needed, so that each starts quickly."""
+
+import importlib
+from typing import Any
+
+import click
+
+import podgate
+from podgate.kube import errors
+
+_MODULES = {
+    "demo": "demo",
+    "status": "status",
+    "why": "why",
+    "manifests": "manifests",
+    "run": "serve",
+    "webhook": "serve",
+    "controller": "serve",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = importlib.import_module(f"podgate.cli.{_MODULES[cmd_name]}")
+        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except errors.KubeError as error:
+            raise click.ClickException(_one_line(error)) from error
+
+
+def _one_line(error: errors.KubeError) -> str:
+    words = " ".join(str(error).split())
+    if isinstance(error, errors.ApiError):
+        if error.status == 404 and "/podgate.dev/" in error.path and '"' not in words:
+            return "podgate is not installed in this cluster; install it with `podgate manifests | kubectl apply -f -`"
+        if error.status == 401:
+            return f"the API server does not accept your credentials ({words}); log in again, or use another --context"
+        if error.status == 403:
+            return f"{words}; ask an admin for that right, or use another --context"
+    return words
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(podgate.__version__)
+def main() -> None:
+    """Hold pods behind scheduling gates until their quota and their cluster are settled."""

@@ -1,0 +1,134 @@
+"""The long-running commands: `webhook` and `controller` for the two Deployments, and `run` for both in one process."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import uuid
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import click
+from aiohttp import web
+
+from podgate.api import names
+from podgate.certs.rotate import Rotation
+from podgate.cli import install, listeners, options
+from podgate.controller.operator import Controller
+from podgate.kube import resources, tasks
+from podgate.kube.client import Client
+from podgate.kube.lease import Lease
+from podgate.webhook.server import Webhook
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK = "127.0.0.1"
+_Work = Callable[[], Coroutine[Any, Any, object]]
+
+_port = click.option(
+    "--port",
+    type=click.IntRange(1, 65534),
+    default=8443,
+    show_default=True,
+    help="The HTTPS port. The next one serves /metrics, /healthz and /readyz.",
+)
+_lease = click.option(
+    "--lease-seconds",
+    type=click.IntRange(3),
+    default=15,
+    show_default=True,
+    help="How long a standby waits before it takes over from a silent leader.",
+)
+
+
+@click.command()
+@click.option("--install", "installing", is_flag=True, help="First apply the manifests, less the Deployments.")
+@_port
+@_lease
+@options.connected
+async def run(admin: Client, installing: bool, port: int, lease_seconds: int) -> None:
+    """Run the webhook and the controller here, outside the cluster.
+
+    The API server must be able to reach this process on 127.0.0.1.
+    """
+    async with Client(admin.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as client:
+        process = _Process(client, _LOOPBACK, port)
+        process.add_webhook()
+        controller = process.add_controller(lease_seconds)
+        process.checks.append(lambda: controller.admission_works)
+        await process.serve(lambda: _prepare(admin, f"https://{_LOOPBACK}:{port}" if installing else None))
+
+
+@click.command()
+@_port
+@options.connected
+async def webhook(client: Client, port: int) -> None:
+    """Run the admission webhook, as its Deployment does."""
+    process = _Process(client, None, port)
+    process.add_webhook()
+    await process.serve(lambda: _prepare(client))
+
+
+@click.command()
+@_port
+@_lease
+@options.connected
+async def controller(client: Client, port: int, lease_seconds: int) -> None:
+    """Run the controller, as its Deployment does."""
+    process = _Process(client, None, port)
+    process.add_controller(lease_seconds)
+    await process.serve(lambda: _prepare(client))
+
+
+async def _prepare(client: Client, install_at: str | None = None) -> None:
+    if install_at:
+        await install.install(client, install_at)
+    await client.items(resources.PODGATES)  # Fail now, with one clear line, if the cluster cannot be used.
+
+
+class _Process:
+    def __init__(self, client: Client, host: str | None, port: int) -> None:
+        self._client = client
+        self._host = host
+        self._port = port
+        self._rotation = Rotation(client, [host] if host else [])
+        self._stop = asyncio.Event()
+        self._routes: list[web.RouteDef] = []
+        self._parts: list[_Work] = [self._rotation.run]
+        self.checks: list[Callable[[], bool]] = [self._rotation.ready.is_set]
+
+    def add_webhook(self) -> None:
+        part = Webhook(self._client)
+        self._routes += part.routes()
+        self._parts.append(part.run)
+        self.checks.append(lambda: part.ready)
+
+    def add_controller(self, lease_seconds: int) -> Controller:
+        # Only one process can listen on a port, so a restarted one may take its predecessor's Lease at once.
+        identity = os.environ.get("POD_ID") or f"{socket.gethostname()}-{uuid.getnode():x}:{self._port}"
+        lease = Lease(self._client.credentials, names.NAMESPACE, names.LEASE, identity, lease_seconds)
+        part = Controller(self._client, self._rotation, lease, self._catch_signals)
+        self._parts.append(part.run)
+        self.checks.append(lambda: part.ready)
+        return part
+
+    async def serve(self, prepare: _Work) -> None:
+        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+        logging.getLogger("kopf").setLevel(logging.WARNING)
+        self._catch_signals()
+        await tasks.race(self._stop.wait(), self._serve(prepare))
+
+    async def _serve(self, prepare: _Work) -> None:
+        health = listeners.health_routes(lambda: all(check() for check in self.checks))
+        async with (
+            listeners.listening(health, self._host, self._port + 1),
+            listeners.listening(self._routes, self._host, self._port, self._rotation.server_context),
+        ):
+            await prepare()
+            log.info("listening on ports %d (HTTPS) and %d (health and metrics)", self._port, self._port + 1)
+            await tasks.race(*(part() for part in self._parts))
+
+    def _catch_signals(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)

@@ -1,0 +1,103 @@
+"""Leadership by a Lease. kopf's peering is no lock, and the client's elector goes on leading after its Lease ends."""
+
+import asyncio
+import contextlib
+import logging
+import time
+
+from podgate.api.raw import Json
+from podgate.core import times
+from podgate.kube import errors, tasks
+from podgate.kube.client import Client
+from podgate.kube.credentials import Credentials
+from podgate.kube.resources import LEASES
+
+log = logging.getLogger(__name__)
+
+
+class Lease:
+    """One candidate for a Lease. No two running candidates may have the same identity."""
+
+    def __init__(self, credentials: Credentials, namespace: str, name: str, identity: str, seconds: int = 15) -> None:
+        self.identity = identity
+        self.holder: str | None = None
+        """Who held the Lease when it was last read."""
+        self._credentials = credentials
+        self._namespace = namespace
+        self._name = name
+        self._seconds = seconds
+        self._held_until = 0.0
+        self._won = asyncio.Event()
+        self._term = 0
+        self._last_read: Json = {}
+        self._unchanged_since = 0.0
+
+    @property
+    def held(self) -> bool:
+        """Whether it is safe to act as the leader right now. It reads the clock, so it is right after a freeze too."""
+        return time.monotonic() < self._held_until
+
+    async def acquired(self) -> None:
+        while not self.held:
+            await tasks.pause(self._won, None)
+
+    async def lost(self) -> None:
+        """Return once the present term is over, even if another has begun since."""
+        term = self._term
+        while self.held and term == self._term:
+            await tasks.pause(self._won, self._held_until - time.monotonic())
+
+    async def run(self) -> None:
+        # A connection of its own, so that a renewal never waits behind other writes.
+        async with Client(self._credentials, timeout=self._seconds / 3) as client:
+            try:
+                while True:
+                    try:
+                        await self._contend(client)
+                    except errors.Conflict:
+                        pass
+                    except errors.KubeError as error:
+                        log.warning("cannot renew or take Lease %s: %s", self._name, error)
+                    await asyncio.sleep(self._seconds / (7.5 if self.held else 15))
+            finally:
+                await self._step_down(client)
+
+    async def _contend(self, client: Client) -> None:
+        lease = await client.find(LEASES, self._name, self._namespace)
+        spec = lease.get("spec", {}) if lease else self._last_read  # Deleting the Lease does not end its term.
+        now = time.monotonic()
+        # Only this process's clock is trusted: a Lease has run out once it was seen unchanged for its duration.
+        if spec != self._last_read:
+            self._last_read, self._unchanged_since = spec, now
+        self.holder = spec.get("holderIdentity") or None
+        if self.holder not in (None, self.identity):
+            self._held_until = 0
+            if now < self._unchanged_since + spec.get("leaseDurationSeconds", self._seconds):
+                return
+
+        stamp = times.show_micro(time.time())
+        claim = {"holderIdentity": self.identity, "leaseDurationSeconds": self._seconds, "renewTime": stamp}
+        if self.holder != self.identity:
+            claim |= {"acquireTime": stamp, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
+        if lease:
+            await self._write(client, lease, claim)
+        else:
+            await client.create(LEASES, {"metadata": {"name": self._name, "namespace": self._namespace}, "spec": claim})
+
+        if not self.held:
+            self._term += 1
+            self._won.set()
+        # Stop a third of the duration before anyone may take over, so that writes under way can land.
+        self.holder, self._held_until = self.identity, now + self._seconds * 2 / 3
+
+    async def _step_down(self, client: Client) -> None:
+        """Give the Lease up, so that a standby need not wait for it to run out."""
+        was_held, self._held_until = self.held, 0
+        with contextlib.suppress(errors.KubeError):
+            lease = await client.get(LEASES, self._name, self._namespace) if was_held else None
+            if lease and lease["spec"].get("holderIdentity") == self.identity:
+                await self._write(client, lease, {"holderIdentity": None})
+
+    async def _write(self, client: Client, lease: Json, spec: Json) -> None:
+        patch = {"metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]}, "spec": spec}
+        await client.patch(LEASES, self._name, patch, self._namespace)
