@@ -32,8 +32,10 @@ webhooks:
         expression: "!(request.namespace in ['kube-system', 'podgate-system'])"
       - name: not-podgate
         expression: request.userInfo.username != 'system:serviceaccount:podgate-system:podgate'
+      # A manifest that replaces a pod brings no status, and would drop the gates of any pod.
       - name: was-rewritten
         expression: >-
+          has(oldObject.spec.schedulingGates) && !has(object.status.phase) ||
           has(oldObject.metadata.annotations) &&
           ('podgate.dev/node-name' in oldObject.metadata.annotations ||
           'podgate.dev/resolved-constraints' in oldObject.metadata.annotations)

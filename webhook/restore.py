@@ -5,7 +5,7 @@ pod that podgate rewrote. Only a value that is recognisably the original is turn
 """
 
 from podgate.api import names
-from podgate.api.raw import Json
+from podgate.api.raw import Json, dig
 from podgate.core import affinity, constraints, typed_yaml
 from podgate.webhook import mutate
 from podgate.webhook.draft import Draft, Mutation
@@ -16,13 +16,15 @@ def restore(old_pod: Json, new_pod: Json) -> Mutation:
     old, new = Draft(old_pod), Draft(new_pod)
     saved = constraints.saved_spec(old.annotations)
     node = old.annotations.get(names.NODE_NAME_ANNOTATION)
-    # A patch and a replacement look alike to a webhook, but only a replacement loses annotations that it never named.
-    replaced = any(key in old.annotations and key not in new.annotations for key in mutate.WEBHOOK_ANNOTATIONS)
+    # A patch and a replacement look alike to a webhook, but a manifest that replaces the pod brings no status.
+    replaced = not dig(new_pod, "status", "phase")
 
     if saved is not None:
         _take_out_saved(old, new, saved, node)
     if node and new.spec.get("nodeName") == node:
         _pin_again(old, new, node)
+    if names.CLUSTER_LABEL in old.labels:
+        _narrow_again(old, new)
     if replaced:
         _put_back_records(old, new)
     if _same_items(old.spec.get("tolerations") or [], new.spec.get("tolerations") or []):
@@ -75,12 +77,15 @@ def _pin_again(old: Draft, new: Draft, node: str) -> None:
         new.annotate(mutate.MIRROR_ANNOTATION, None)
 
 
+def _narrow_again(old: Draft, new: Draft) -> None:
+    """A replacement or a server-side apply sends the whole nodeSelector, without the cluster's labels."""
+    narrowed = old.spec.get("nodeSelector") or {}
+    if (new.spec.get("nodeSelector") or {}).items() <= narrowed.items():
+        new.set_spec("nodeSelector", narrowed)
+
+
 def _put_back_records(old: Draft, new: Draft) -> None:
     """Put back what podgate added and a manifest never had: gates, annotations, and the outcome of a release."""
-    if names.CLUSTER_LABEL in old.labels:
-        narrowed = old.spec.get("nodeSelector") or {}
-        if (new.spec.get("nodeSelector") or {}).items() <= narrowed.items():
-            new.set_spec("nodeSelector", narrowed)
     for section, key in (*mutate.RELEASE_RECORDS, *(("annotations", key) for key in mutate.WEBHOOK_ANNOTATIONS)):
         new.set_entry(section, key, (old.metadata.get(section) or {}).get(key))
     for gate in names.GATES:

@@ -25,7 +25,7 @@ def read(body: bytes) -> Json:
         raise NotAReview(f"the body is not JSON: {error}") from error
     match review:
         case {"apiVersion": version, "request": {"uid": str(), "object": dict()} as request} if version == _API_VERSION:
-            return request
+            return dict(request)
     raise NotAReview(f"the body is not an {_API_VERSION} AdmissionReview with request.uid and request.object")
 
 

@@ -21,6 +21,11 @@ MAX_DEPTH = 20
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
+_MENDS = (
+    ("```", "remove the ``` fences"),
+    ("\n\t", "indent with spaces, not tabs"),
+    ("// ", "start a comment with #, not //"),
+)
 _Path: TypeAlias = tuple[str | int, ...]
 _M = TypeVar("_M", bound=Model)
 
@@ -79,8 +84,7 @@ def _compose(text: str) -> yaml.Node | None:
         documents = [node for node in yaml.compose_all(text, _Loader) if not _is_null(node)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabbed = any("\t" in each for each in text.splitlines()[line : line + 1])
-        mend = "indent with spaces, not tabs" if tabbed else "check its indentation, brackets and quotes"
+        mend = next((mend for sign, mend in _MENDS if sign in text), "check its indentation, brackets and quotes")
         raise Invalid(f"line {line + 1} is not YAML or JSON: {str(error.problem)[:100]}; {mend}") from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise Invalid("it contains a control character or broken Unicode; save it as UTF-8 text") from error

@@ -201,6 +201,7 @@ CONSTRAINED = {
     "topologySpreadConstraints": [SPREAD],
 }
 MANIFESTS = {
+    "plain": {},
     "plain-pin": {"nodeName": "node01"},
     "pinned-terms": {"nodeName": "node01", "tolerations": [SPOT], "affinity": required(term(a="b"), term(c="d"))},
     "annotated": {"annotations": asking("nodeSelector: {site: lab}")},
@@ -236,14 +237,16 @@ async def test_the_same_manifests_can_be_sent_again_while_their_pods_wait(plane,
     assert await rewritten_parts(client, full) == before
 
 
-async def test_the_same_manifests_can_be_applied_again_once_their_pods_run(plane, client, namespace, cluster):
-    manifests = {name: MANIFESTS[name] for name in ("annotated", "moved", "moved-and-pinned")}
+@pytest.mark.parametrize("apply", ["apply", "apply --server-side --force-conflicts"])
+async def test_the_same_manifests_can_be_applied_again_once_their_pods_run(plane, client, namespace, cluster, apply):
+    manifests = {name: MANIFESTS[name] for name in ("moved", "moved-and-pinned")}
+    manifests["narrowed"] = {**MANIFESTS["annotated"], "nodeSelector": {"kubernetes.io/hostname": "pooled"}}
     manifests["pinned"] = {"nodeName": "pooled", "tolerations": [SPOT], "affinity": required(term(**POOL))}
-    await kubectl(plane, "apply", listed(namespace, manifests))
+    await kubectl(plane, apply, listed(namespace, manifests))
     for name in manifests:
         await running(client, namespace, name)
     before = await rewritten_parts(client, namespace)
-    assert (await kubectl(plane, "apply", listed(namespace, manifests))).stderr == ""
+    assert (await kubectl(plane, apply, listed(namespace, manifests))).stderr == ""
     assert await rewritten_parts(client, namespace) == before
 
 

@@ -81,6 +81,8 @@ MISTAKES = {
     "a list for a value": ("nodeSelector: {a: [b]}", "where a single value belongs (at nodeSelector.a)"),
     "an unfilled template": ("nodeSelector: {{ selector }}", "is a template left unfilled?"),
     "tabs": ("nodeSelector:\n\ta: b", "indent with spaces"),
+    "a Markdown fence": (f"```yaml\n{PLAIN}```", "remove the ``` fences"),
+    "a JavaScript comment": ('{\n// why\n"nodeSelector": {}}', "start a comment with #"),
     "an open bracket": ("nodeSelector: {a: b", "is not YAML or JSON"),
     "two documents": (f"{PLAIN}---\n{PLAIN}", "several YAML documents"),
     "a control character": ("nodeSelector: {a: \x00}", "control character"),

@@ -252,7 +252,7 @@ def test_an_invalid_pod_is_gated_and_left_for_kubernetes(body):
 
 node_names = st.sampled_from(["n1", "n2"])
 labels = st.dictionaries(st.sampled_from(["zone", "disk"]), st.sampled_from(["a", "b"]))
-some_labels = labels.filter(bool)
+some_labels = st.sampled_from([{"zone": "a"}, {"zone": "b"}, {"disk": "a"}, {"zone": "a", "disk": "b"}])
 terms = st.just({}) | some_labels.map(lambda each: term(**each)) | node_names.map(named)
 specs = st.fixed_dictionaries(
     {},
@@ -291,6 +291,5 @@ def test_the_pod_may_run_on_exactly_the_nodes_that_it_could_before(spec, annotat
 @given(pods)
 def test_a_replacement_by_the_same_manifest_changes_nothing(body):
     stored = mutation(body).pod
-    if stored["metadata"].get("annotations") != body["metadata"].get("annotations"):
-        result = restore.restore(stored, body)
-        assert (result.pod, result.warnings) == (stored, ())
+    result = restore.restore(stored, body)
+    assert (result.pod, result.warnings) == (stored, ())

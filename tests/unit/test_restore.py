@@ -11,7 +11,7 @@ def stored(**fields):
 
 
 def patched(body, **spec):
-    return {**body, "spec": {**body["spec"], **spec}}
+    return {**body, "spec": {**body["spec"], **spec}, "status": {"phase": "Pending"}}
 
 
 PINNED = stored(nodeName="n1", affinity=required(term(zone="a")))
@@ -46,7 +46,7 @@ def test_a_changed_cluster_constraint_is_not_swallowed(change):
 
 def test_replacing_a_placed_pod_keeps_its_cluster():
     placed = patched(MOVED, nodeSelector={"pool": "a"})
-    del placed["spec"]["schedulingGates"]
+    del placed["spec"]["schedulingGates"], placed["status"]
     placed["metadata"] = {**placed["metadata"], "labels": {names.CLUSTER_LABEL: "a"}}
     manifest = pod(annotations=SELECTS_CLUSTERS, nodeSelector={"region": "eu"}, affinity=required(term(tier="a")))
     assert restore.restore(placed, manifest).pod == placed
