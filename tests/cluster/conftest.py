@@ -6,9 +6,12 @@ import pytest
 
 from podgate.api import names
 from podgate.kube import errors, resources
+from podgate.kube.client import Patch
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.instance import Instance
 from podgate.sandbox.nodes import SimulatedNodes
+from tests import builders
+from tests.cluster.helpers import Tenant, status_of
 
 LOG_LINES = 60
 
@@ -64,6 +67,54 @@ async def new_namespace(client):
 @pytest.fixture
 async def namespace(new_namespace):
     return await new_namespace()
+
+
+@pytest.fixture
+def tenant(plane, podgate, namespace):
+    return Tenant(plane, namespace)
+
+
+@pytest.fixture
+def new_tenant(plane, podgate, new_namespace):
+    async def make(**options):
+        return Tenant(plane, await new_namespace(**options))
+
+    return make
+
+
+@pytest.fixture
+async def settings(client, podgate):
+    """Changes the PodGate's spec for one test, and waits until that is in force."""
+    original = (await client.get(resources.PODGATES, names.PODGATE))["spec"]
+
+    async def change(**spec):
+        patch = [{"op": "add", "path": "/spec", "value": original | spec}]
+        await client.patch(resources.PODGATES, names.PODGATE, patch, kind=Patch.JSON)
+        await status_of(client, resources.PODGATES, names.PODGATE, Available="True")
+
+    yield change
+    await change()
+
+
+@pytest.fixture
+async def new_pool(client, nodes, podgate):
+    """Makes a TargetCluster over new simulated nodes, named `<name>-0` and so on, and removes it all afterwards."""
+    clusters, added = [], []
+
+    async def make(name, *, size=1, labels=None, node_labels=None, node_taints=(), capacity=None, **spec):
+        for node in (f"{name}-{number}" for number in range(size)):
+            await nodes.add(node, labels={"pool": name, **(node_labels or {})}, taints=node_taints, capacity=capacity)
+            added.append(node)
+        cluster = builders.target_cluster(name, labels=labels, nodeSelector={"pool": name}, **spec)
+        await client.create(resources.TARGET_CLUSTERS, cluster)
+        clusters.append(name)
+        await status_of(client, resources.TARGET_CLUSTERS, name, readyNodes=f"{size}/{size}")
+
+    yield make
+    for name in clusters:
+        await client.delete(resources.TARGET_CLUSTERS, name)
+    for node in added:
+        await nodes.remove(node)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,123 @@
+"""What cluster tests do and ask again and again."""
+
+import asyncio
+import json
+import subprocess
+import sys
+
+from podgate.api import names
+from podgate.api.raw import dig
+from podgate.kube import resources
+from podgate.sandbox.waiting import eventually
+from tests import builders
+
+
+class Tenant:
+    """One namespace, as its user and its admin see it."""
+
+    def __init__(self, plane, namespace):
+        self.plane = plane
+        self.client = plane.client
+        self.namespace = namespace
+
+    async def quota(self, name="quota", *, hard, **spec):
+        """Create or change a PodQuota, and wait until the controller has seen that."""
+        await self.client.apply(builders.pod_quota(name, namespace=self.namespace, hard=hard, **spec), manager="test")
+        return await status_of(self.client, resources.POD_QUOTAS, name, self.namespace)
+
+    async def quota_shows(self, name="quota", **expected):
+        return await status_of(self.client, resources.POD_QUOTAS, name, self.namespace, **expected)
+
+    async def create(self, name="p", **fields):
+        return await self.client.create(resources.PODS, builders.pod(name, namespace=self.namespace, **fields))
+
+    async def burst(self, count, prefix="p", **fields):
+        numbers = iter(range(count))
+
+        async def create_some():
+            for number in numbers:
+                await self.create(f"{prefix}{number}", **fields)
+
+        await asyncio.gather(*(create_some() for _ in range(16)))
+
+    async def get(self, name):
+        return await self.client.get(resources.PODS, name, self.namespace)
+
+    async def patch(self, name, patch, **options):
+        return await self.client.patch(resources.PODS, name, patch, self.namespace, **options)
+
+    async def delete(self, *pods):
+        for name in pods:
+            await self.client.delete(resources.PODS, name, self.namespace, grace_seconds=0)
+
+    async def pods(self):
+        return await self.client.items(resources.PODS, self.namespace)
+
+    async def released_now(self):
+        return {pod["metadata"]["name"] for pod in await self.pods() if not our_gates(pod)}
+
+    async def released(self, name):
+        """Wait until the pod has none of our gates, and return it."""
+        return await self.until(name, lambda pod: not our_gates(pod))
+
+    async def running(self, name):
+        return await self.until(name, lambda pod: pod["status"]["phase"] == "Running")
+
+    async def waits(self, name, reason, *phrases):
+        """Wait until the pod says that it waits for `reason`, with all of `phrases`, and return what it says."""
+
+        def says_so(pod):
+            text = message(pod)
+            return our_gates(pod) and text.startswith(f"{reason}: ") and all(phrase in text for phrase in phrases)
+
+        return message(await self.until(name, says_so))
+
+    async def until(self, name, holds):
+        async def check():
+            pod = await self.get(name)
+            assert holds(pod), f"pod {name} is {pod['status']['phase']}, gates {our_gates(pod)}: {message(pod)!r}"
+            return pod
+
+        return await eventually(check)
+
+    async def cli(self, *arguments, **options):
+        return await cli(self.plane.kubeconfig, *arguments, "-n", self.namespace, **options)
+
+    async def report(self, *arguments):
+        return json.loads((await self.cli(*arguments, "-o", "json")).stdout)
+
+
+def our_gates(pod):
+    return [gate["name"] for gate in pod["spec"].get("schedulingGates", ()) if gate["name"] in names.GATES]
+
+
+def message(pod):
+    return condition(pod.get("status"), "PodScheduled").get("message", "")
+
+
+def condition(status, type):
+    return next((entry for entry in dig(status, "conditions") or () if entry["type"] == type), {})
+
+
+async def status_of(client, resource, name, namespace=None, **expected):
+    """Wait until a status describes the current spec and has the expected fields, and return it.
+
+    A capitalised keyword is a condition's type, and its value that condition's status.
+    """
+
+    async def check():
+        body = await client.get(resource, name, namespace)
+        status = body.get("status", {})
+        assert status.get("observedGeneration") == body["metadata"]["generation"]
+        found = {key: condition(status, key).get("status") if key[0].isupper() else status.get(key) for key in expected}
+        assert found == expected, status
+        return status
+
+    return await eventually(check)
+
+
+async def cli(kubeconfig, *arguments, check=True, stdin=None):
+    command = [sys.executable, "-m", "podgate", *arguments, "--kubeconfig", str(kubeconfig)]
+    result = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, input=stdin or "")
+    assert not check or result.returncode == 0, result.stderr
+    return result

@@ -1,0 +1,34 @@
+"""podgate's arithmetic and node filter against a real quota controller's and scheduler's answers."""
+
+import time
+
+from podgate.controller.placement import filter, fleet
+from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.state import State
+from podgate.core import quantity, usage
+from tests import conformance
+
+
+@conformance.each_case("usage.jsonl")
+def test_a_pod_costs_what_kubernetes_charges(case):
+    pod = case["stored"]
+    pod["spec"].pop("schedulingGates", None)
+    key = QuotaKey(pod["metadata"]["namespace"], "quota")
+    state = State(time.time)
+    state.set_namespace(key.namespace, {"metadata": {}})
+    state.set_quota(key, {"metadata": key._asdict(), "spec": case["quota"]})
+    state.set_pod(pod["metadata"]["uid"], pod)
+    used = state.ledger.accounts[key].used
+    assert {name: used.get(usage.canonical(name), 0) for name in case["used"]} == quantity.parse_all(case["used"])
+
+
+@conformance.each_case("node-match.jsonl")
+def test_a_node_could_take_a_pod_if_the_scheduler_says_so(case):
+    spec = case["pod"]["spec"]
+    nodes = [node for node in map(fleet.read_node, conformance.nodes()) if spec.get("nodeName", node.name) == node.name]
+
+    def accepted(spec):
+        return [node.name for node in nodes if filter.node_objection(node, spec, {}) is None]
+
+    assert accepted(spec) == case["nodes"]
+    assert accepted({**spec, "tolerations": [{"operator": "Exists"}]}) == case["nodesIgnoringTaints"]
