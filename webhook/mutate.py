@@ -17,7 +17,7 @@ MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 NO_SCHEDULE_TOLERATION: Json = {"operator": "Exists", "effect": "NoSchedule"}
 
 WEBHOOK_ANNOTATIONS = (names.NODE_NAME_ANNOTATION, names.RESOLVED_ANNOTATION)
-RELEASE_RECORDS = (("labels", names.CLUSTER_LABEL),)
+RELEASE_RECORDS = (("labels", names.CLUSTER_LABEL), ("annotations", names.ARRIVAL_ANNOTATION))
 """All that the controller writes into a pod's metadata at release. A new pod may bring none of it."""
 
 _USER_ANNOTATIONS = (names.CONSTRAINTS_ANNOTATION, names.SPEC_SELECTS_ANNOTATION)
