@@ -5,6 +5,7 @@ resources:
   - namespace.yaml
   - crds/podgates.yaml
   - crds/podquotas.yaml
+  - crds/sharedpodquotas.yaml
   - crds/targetclusters.yaml
   - rbac.yaml
   - webhook.yaml

@@ -21,6 +21,14 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # Tell a rolling update's replacement pods from others.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list, watch]
+  # Read native quotas, and keep those that PodQuotas own.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
   # Work out where a pod can run.
   - apiGroups: [""]
     resources: [namespaces, nodes]
@@ -30,10 +38,10 @@ rules:
     verbs: [list, watch]
   # podgate's own resources.
   - apiGroups: [podgate.dev]
-    resources: [podgates, podquotas, targetclusters]
+    resources: [podgates, podquotas, sharedpodquotas, targetclusters]
     verbs: [get, list, watch, patch]
   - apiGroups: [podgate.dev]
-    resources: [podgates/status, podquotas/status, targetclusters/status]
+    resources: [podgates/status, podquotas/status, sharedpodquotas/status, targetclusters/status]
     verbs: [patch]
   - apiGroups: [podgate.dev]
     resources: [podgates]

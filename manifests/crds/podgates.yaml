@@ -58,6 +58,14 @@ spec:
             description: What this PodGate asks for.
             type: object
             properties:
+              mode:
+                description: Enforce gates pods. Observe gates nothing, and reports in each quota's status what
+                  would have waited.
+                type: string
+                default: Enforce
+                enum:
+                - Enforce
+                - Observe
               namespaceSelector:
                 description: The namespaces whose new pods are gated. kube-system and podgate-system never are.
                 type: object
@@ -141,6 +149,28 @@ spec:
                   maxLength: 317
                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 maxItems: 64
+              queue:
+                description: How waiting pods take turns.
+                type: object
+                properties:
+                  reserveAfterSeconds:
+                    description: Once the first waiter is this old, what it lacks is held for it, so that smaller
+                      pods cannot starve it.
+                    type: integer
+                    default: 300
+                    minimum: 0
+                default:
+                  reserveAfterSeconds: 300
+              daemonSets:
+                description: How the pods of DaemonSets are treated.
+                type: object
+                properties:
+                  hold:
+                    description: Make a DaemonSet's pods wait for quota like any others. Either way they are counted.
+                    type: boolean
+                    default: false
+                default:
+                  hold: false
             default: {}
           status:
             description: What podgate last observed.

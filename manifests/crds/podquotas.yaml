@@ -130,6 +130,77 @@ spec:
                       - message: In and NotIn need values, and Exists and DoesNotExist take none
                         rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                     maxItems: 32
+              podSelector:
+                description: Cover only pods with these labels. A pod keeps the labels that it was first judged
+                  by.
+                type: object
+                properties:
+                  matchLabels:
+                    description: Labels that must all be present with these values.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    maxProperties: 64
+                    x-kubernetes-validations:
+                    - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
+                        or example.com/pool
+                      rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                  matchExpressions:
+                    description: Requirements that must all be met.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The label to look at.
+                          type: string
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        operator:
+                          description: How the label is compared with the values.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          description: The values for In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          maxItems: 256
+                      required:
+                      - key
+                      - operator
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+              clusters:
+                description: Cover only pods placed in these TargetClusters. A pod that does not fit here tries
+                  its next cluster.
+                type: array
+                items:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                maxItems: 256
+                minItems: 1
+              surge:
+                description: An allowance above hard that only the replacement pods of a Deployment's rolling update
+                  may use.
+                type: object
+                additionalProperties:
+                  maxLength: 64
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                maxProperties: 64
             default: {}
           status:
             description: What podgate last observed.
@@ -191,4 +262,37 @@ spec:
                 type: string
               waitingPods:
                 description: How many pods this quota keeps waiting.
+                type: integer
+              queue:
+                description: The first of those pods, in the order in which they would go.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    name:
+                      description: The pod's name.
+                      type: string
+                  required:
+                  - namespace
+                  - name
+              held:
+                description: The resources that are held for a pod that has waited longer than reserveAfterSeconds.
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    name:
+                      description: The pod's name.
+                      type: string
+                  required:
+                  - namespace
+                  - name
+              wouldWait:
+                description: In Observe mode, how many of the running pods this quota would have kept waiting.
                 type: integer

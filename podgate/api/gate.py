@@ -14,7 +14,19 @@ class NodeNameSettings(Model):
     """Let such a pod run on its node even if that is cordoned or tainted NoSchedule, as nodeName itself would."""
 
 
+class QueueSettings(Model):
+    reserve_after_seconds: int = Field(300, ge=0)
+    """Once the first waiter is this old, what it lacks is held for it, so that smaller pods cannot starve it."""
+
+
+class DaemonSetSettings(Model):
+    hold: bool = False
+    """Make a DaemonSet's pods wait for quota like any others. Either way they are counted."""
+
+
 class PodGateSpec(Model):
+    mode: Literal["Enforce", "Observe"] = "Enforce"
+    """Enforce gates pods. Observe gates nothing, and reports in each quota's status what would have waited."""
     namespace_selector: LabelSelector = LabelSelector(match_labels={names.ENABLED_LABEL: "true"})
     """The namespaces whose new pods are gated. kube-system and podgate-system never are."""
     failure_policy: Literal["Fail", "Ignore"] = "Fail"
@@ -24,6 +36,10 @@ class PodGateSpec(Model):
     ignored_gates: list[LabelKey] = Field(["ApplicationAwareQuotaGate"], max_length=64)
     """Other controllers' scheduling gates that podgate does not wait for. List those of any controller that also
     waits to go last, or the two wait for each other."""
+    queue: QueueSettings = QueueSettings()
+    """How waiting pods take turns."""
+    daemon_sets: DaemonSetSettings = DaemonSetSettings()
+    """How the pods of DaemonSets are treated."""
 
 
 class CertificateStatus(Model):

@@ -66,6 +66,22 @@ KINDS = (
         short_names=("pq",),
     ),
     Kind(
+        name="SharedPodQuota",
+        plural="sharedpodquotas",
+        namespaced=False,
+        description="One cap on the pods of many namespaces, which take fair turns when it is full.",
+        spec=quota.SharedPodQuotaSpec,
+        status=quota.SharedPodQuotaStatus,
+        columns=(
+            Column("Used", ".status.usage"),
+            _WAITING,
+            Column("Namespaces", ".status.namespaceCount", "integer"),
+            _condition("Ready"),
+            _AGE,
+        ),
+        short_names=("spq",),
+    ),
+    Kind(
         name="TargetCluster",
         plural="targetclusters",
         namespaced=False,

@@ -16,6 +16,7 @@ PODGATE: Final = "default"
 LEASE: Final = "podgate"
 TLS_SECRET: Final = "podgate-tls"
 WEBHOOK_CONFIGURATION: Final = "podgate"
+CONTROLLER_SERVICE: Final = "podgate-controller"
 WEBHOOK_SERVICE: Final = "podgate-webhook"
 
 # Scheduling gates.
@@ -27,13 +28,18 @@ GATES: Final = (QUOTA_GATE, PLACEMENT_GATE)
 ENABLED_LABEL: Final = "podgate.dev/enabled"
 CONSTRAINTS_ANNOTATION: Final = "podgate.dev/cluster-constraints"
 SPEC_SELECTS_ANNOTATION: Final = "podgate.dev/spec-selects"
+GROUP_LABEL: Final = "podgate.dev/group"
+GROUP_SIZE_ANNOTATION: Final = "podgate.dev/group-size"
 
 # Written by the webhook.
+CREATOR_ANNOTATION: Final = "podgate.dev/created-by"
 RESOLVED_ANNOTATION: Final = "podgate.dev/resolved-constraints"
 NODE_NAME_ANNOTATION: Final = "podgate.dev/node-name"
 
 # Written by the controller.
 CLUSTER_LABEL: Final = "podgate.dev/cluster"
+JUDGED_ANNOTATION: Final = "podgate.dev/judged-by"
+GROUP_CUTOFF_ANNOTATION: Final = "podgate.dev/group-cutoff"
 PROBE_LABEL: Final = "podgate.dev/probe"
 ARRIVAL_ANNOTATION: Final = "podgate.dev/arrival"
 
@@ -43,6 +49,7 @@ class Reason(StrEnum):
 
     WAITING_FOR_QUOTA = "WaitingForQuota"
     EXCEEDS_QUOTA = "ExceedsQuota"
+    WAITING_FOR_GROUP = "WaitingForGroup"
     WAITING_FOR_OTHER_GATES = "WaitingForOtherGates"
     WAITING_FOR_CLUSTER = "WaitingForCluster"
     INVALID_CONSTRAINTS = "InvalidConstraints"

@@ -1,11 +1,12 @@
-"""PodQuota: a cap on a namespace's pods that makes them wait instead of refusing them."""
+"""PodQuota and SharedPodQuota: caps that make pods wait instead of refusing them."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
 from podgate.api.base import Model, rules
-from podgate.api.common import ObjectName, Quantity, Status
+from podgate.api.common import LabelSelector, ObjectName, Quantity, Status
 
 Scope = Literal[
     "Terminating", "NotTerminating", "BestEffort", "NotBestEffort", "PriorityClass", "CrossNamespacePodAffinity"
@@ -15,6 +16,17 @@ POD_RESOURCE_PATTERN = (
     r"^((count/)?pods|((requests|limits)\.)?(cpu|memory|ephemeral-storage)|(requests\.)?hugepages-[0-9]+[KMGT]i?"
     r"|requests\.[^/]+/[^/]+)$"
 )
+
+_NATIVE = re.compile(
+    r"count/(?!pods$).+|services(\.nodeports|\.loadbalancers)?|persistentvolumeclaims|requests\.storage|configmaps"
+    r"|secrets|replicationcontrollers|resourcequotas|.+\.(storageclass\.storage|deviceclass\.resource)\.k8s\.io/.+"
+)
+
+
+def is_native(key: str) -> bool:
+    """Whether a key of `hard` caps something that cannot wait behind a gate, and so is left to a ResourceQuota."""
+    return _NATIVE.fullmatch(key) is not None
+
 
 Caps = Annotated[dict[str, Quantity], Field(max_length=64)]
 
@@ -70,6 +82,35 @@ class PodQuotaSpec(Model):
     """Cover only pods that are in all of these scopes."""
     scope_selector: ScopeSelector | None = None
     """Cover only pods whose scopes meet these requirements."""
+    pod_selector: LabelSelector | None = None
+    """Cover only pods with these labels. A pod keeps the labels that it was first judged by."""
+    clusters: list[ObjectName] | None = Field(None, min_length=1, max_length=256)
+    """Cover only pods placed in these TargetClusters. A pod that does not fit here tries its next cluster."""
+    surge: Caps | None = None
+    """An allowance above hard that only the replacement pods of a Deployment's rolling update may use."""
+
+
+class SharedPodQuotaSpec(PodQuotaSpec):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            (
+                "has(self.namespaceSelector) || has(self.namespaceAnnotations)",
+                "choose namespaces with namespaceSelector or namespaceAnnotations; namespaceSelector: {} means all",
+            )
+        )
+    )
+
+    namespace_selector: LabelSelector | None = None
+    """Cover the namespaces with these labels."""
+    namespace_annotations: dict[str, str] | None = Field(None, min_length=1, max_length=64)
+    """Cover the namespaces with all of these annotations. With namespaceSelector, both must match."""
+
+
+class QueuedPod(Model):
+    namespace: str
+    """The pod's namespace."""
+    name: str
+    """The pod's name."""
 
 
 class PodQuotaStatus(Status):
@@ -81,3 +122,25 @@ class PodQuotaStatus(Status):
     """Use and cap on one line, for `kubectl get`."""
     waiting_pods: int | None = None
     """How many pods this quota keeps waiting."""
+    queue: list[QueuedPod] | None = None
+    """The first of those pods, in the order in which they would go."""
+    held: dict[str, QueuedPod] | None = None
+    """The resources that are held for a pod that has waited longer than reserveAfterSeconds."""
+    would_wait: int | None = None
+    """In Observe mode, how many of the running pods this quota would have kept waiting."""
+
+
+class NamespaceUse(Model):
+    namespace: str
+    """The namespace's name."""
+    used: dict[str, str]
+    """What its pods use of this quota."""
+    waiting_pods: int
+    """How many of its pods this quota keeps waiting."""
+
+
+class SharedPodQuotaStatus(PodQuotaStatus):
+    namespace_count: int | None = None
+    """How many namespaces this quota covers."""
+    namespaces: list[NamespaceUse] | None = None
+    """Use by namespace. Of more than 200, those with the largest share."""

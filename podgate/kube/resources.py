@@ -39,6 +39,7 @@ SECRETS = Resource("v1", "Secret", "secrets")
 SERVICES = Resource("v1", "Service", "services")
 SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments")
+REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets")
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
 RUNTIME_CLASSES = Resource("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", namespaced=False)
 CRDS = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
@@ -61,6 +62,7 @@ POLICY_BINDINGS = Resource(
 
 PODGATES = Resource(names.API_VERSION, "PodGate", "podgates", namespaced=False)
 POD_QUOTAS = Resource(names.API_VERSION, "PodQuota", "podquotas")
+SHARED_POD_QUOTAS = Resource(names.API_VERSION, "SharedPodQuota", "sharedpodquotas", namespaced=False)
 TARGET_CLUSTERS = Resource(names.API_VERSION, "TargetCluster", "targetclusters", namespaced=False)
 
 _BY_KIND = {(value.api_version, value.kind): value for value in list(globals().values()) if isinstance(value, Resource)}

@@ -1,0 +1,387 @@
+# Generated from podgate/api by `python -m podgate.manifests.generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sharedpodquotas.podgate.dev
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  group: podgate.dev
+  scope: Cluster
+  names:
+    kind: SharedPodQuota
+    listKind: SharedPodQuotaList
+    plural: sharedpodquotas
+    singular: sharedpodquota
+    categories:
+    - podgate
+    shortNames:
+    - spq
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Used
+      type: string
+      jsonPath: .status.usage
+    - name: Waiting
+      type: integer
+      jsonPath: .status.waitingPods
+    - name: Namespaces
+      type: integer
+      jsonPath: .status.namespaceCount
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: One cap on the pods of many namespaces, which take fair turns when it is full.
+        type: object
+        properties:
+          apiVersion:
+            description: The group and version of this schema.
+            type: string
+          kind:
+            description: Always SharedPodQuota.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What this SharedPodQuota asks for.
+            type: object
+            properties:
+              hard:
+                description: The most that the covered pods may use together, under a ResourceQuota's names.
+                type: object
+                additionalProperties:
+                  maxLength: 64
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                default: {}
+                maxProperties: 64
+                x-kubernetes-validations:
+                - message: unknown resource; write pods, requests.cpu, limits.memory, requests.example.com/gpu or
+                    the like
+                  rule: self.all(key, key.matches(r'^((count/)?pods|((requests|limits)\.)?(cpu|memory|ephemeral-storage)|(requests\.)?hugepages-[0-9]+[KMGT]i?|requests\.[^/]+/[^/]+)$'))
+              scopes:
+                description: Cover only pods that are in all of these scopes.
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - Terminating
+                  - NotTerminating
+                  - BestEffort
+                  - NotBestEffort
+                  - PriorityClass
+                  - CrossNamespacePodAffinity
+                maxItems: 8
+                x-kubernetes-validations:
+                - message: no pod is both Terminating and NotTerminating; drop one
+                  rule: '!(''Terminating'' in self && ''NotTerminating'' in self)'
+                - message: no pod is both BestEffort and NotBestEffort; drop one
+                  rule: '!(''BestEffort'' in self && ''NotBestEffort'' in self)'
+              scopeSelector:
+                description: Cover only pods whose scopes meet these requirements.
+                type: object
+                properties:
+                  matchExpressions:
+                    description: Requirements that a pod must all meet.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        scopeName:
+                          description: The property of the pod to look at.
+                          type: string
+                          enum:
+                          - Terminating
+                          - NotTerminating
+                          - BestEffort
+                          - NotBestEffort
+                          - PriorityClass
+                          - CrossNamespacePodAffinity
+                        operator:
+                          description: How it is compared with the values.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          description: The priority classes for In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          maxItems: 256
+                      required:
+                      - scopeName
+                      - operator
+                      x-kubernetes-validations:
+                      - message: only PriorityClass takes an operator other than Exists
+                        rule: self.scopeName == 'PriorityClass' || self.operator == 'Exists'
+                      - message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+              podSelector:
+                description: Cover only pods with these labels. A pod keeps the labels that it was first judged
+                  by.
+                type: object
+                properties:
+                  matchLabels:
+                    description: Labels that must all be present with these values.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    maxProperties: 64
+                    x-kubernetes-validations:
+                    - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
+                        or example.com/pool
+                      rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                  matchExpressions:
+                    description: Requirements that must all be met.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The label to look at.
+                          type: string
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        operator:
+                          description: How the label is compared with the values.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          description: The values for In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          maxItems: 256
+                      required:
+                      - key
+                      - operator
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+              clusters:
+                description: Cover only pods placed in these TargetClusters. A pod that does not fit here tries
+                  its next cluster.
+                type: array
+                items:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                maxItems: 256
+                minItems: 1
+              surge:
+                description: An allowance above hard that only the replacement pods of a Deployment's rolling update
+                  may use.
+                type: object
+                additionalProperties:
+                  maxLength: 64
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                maxProperties: 64
+              namespaceSelector:
+                description: Cover the namespaces with these labels.
+                type: object
+                properties:
+                  matchLabels:
+                    description: Labels that must all be present with these values.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    maxProperties: 64
+                    x-kubernetes-validations:
+                    - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
+                        or example.com/pool
+                      rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                  matchExpressions:
+                    description: Requirements that must all be met.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The label to look at.
+                          type: string
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        operator:
+                          description: How the label is compared with the values.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          description: The values for In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          maxItems: 256
+                      required:
+                      - key
+                      - operator
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+              namespaceAnnotations:
+                description: Cover the namespaces with all of these annotations. With namespaceSelector, both must
+                  match.
+                type: object
+                additionalProperties:
+                  type: string
+                maxProperties: 64
+                minProperties: 1
+            x-kubernetes-validations:
+            - message: 'choose namespaces with namespaceSelector or namespaceAnnotations; namespaceSelector: {}
+                means all'
+              rule: has(self.namespaceSelector) || has(self.namespaceAnnotations)
+            default: {}
+          status:
+            description: What podgate last observed.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+              conditions:
+                description: The standard conditions.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                      maxLength: 316
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, as one stable word for programs.
+                      type: string
+                    message:
+                      description: Why, as a sentence for people.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that this was computed from.
+                      type: integer
+                  required:
+                  - type
+                  - status
+                  - reason
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              hard:
+                description: The caps in force.
+                type: object
+                additionalProperties:
+                  type: string
+              used:
+                description: What the covered pods use. Waiting pods use nothing.
+                type: object
+                additionalProperties:
+                  type: string
+              usage:
+                description: Use and cap on one line, for `kubectl get`.
+                type: string
+              waitingPods:
+                description: How many pods this quota keeps waiting.
+                type: integer
+              queue:
+                description: The first of those pods, in the order in which they would go.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    name:
+                      description: The pod's name.
+                      type: string
+                  required:
+                  - namespace
+                  - name
+              held:
+                description: The resources that are held for a pod that has waited longer than reserveAfterSeconds.
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    name:
+                      description: The pod's name.
+                      type: string
+                  required:
+                  - namespace
+                  - name
+              wouldWait:
+                description: In Observe mode, how many of the running pods this quota would have kept waiting.
+                type: integer
+              namespaceCount:
+                description: How many namespaces this quota covers.
+                type: integer
+              namespaces:
+                description: Use by namespace. Of more than 200, those with the largest share.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    namespace:
+                      description: The namespace's name.
+                      type: string
+                    used:
+                      description: What its pods use of this quota.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    waitingPods:
+                      description: How many of its pods this quota keeps waiting.
+                      type: integer
+                  required:
+                  - namespace
+                  - used
+                  - waitingPods
