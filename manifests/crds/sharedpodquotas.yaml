@@ -57,19 +57,13 @@ spec:
             type: object
             properties:
               hard:
-                description: The most that the covered pods may use together, under a ResourceQuota's names.
+                description: The most that the covered pods may use together, under a ResourceQuota's names. A PodQuota
+                  passes the keys that are not about pods, such as services, on to a ResourceQuota that it owns.
                 type: object
                 additionalProperties:
-                  maxLength: 64
-                  minimum: 0
-                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
-                  x-kubernetes-int-or-string: true
+                  x-kubernetes-preserve-unknown-fields: true
                 default: {}
-                maxProperties: 64
-                x-kubernetes-validations:
-                - message: unknown resource; write pods, requests.cpu, limits.memory, requests.example.com/gpu or
-                    the like
-                  rule: self.all(key, key.matches(r'^((count/)?pods|((requests|limits)\.)?(cpu|memory|ephemeral-storage)|(requests\.)?hugepages-[0-9]+[KMGT]i?|requests\.[^/]+/[^/]+)$'))
+                maxProperties: 256
               scopes:
                 description: Cover only pods that are in all of these scopes.
                 type: array
@@ -82,6 +76,7 @@ spec:
                   - NotBestEffort
                   - PriorityClass
                   - CrossNamespacePodAffinity
+                  - VolumeAttributesClass
                 maxItems: 8
                 x-kubernetes-validations:
                 - message: no pod is both Terminating and NotTerminating; drop one
@@ -108,6 +103,7 @@ spec:
                           - NotBestEffort
                           - PriorityClass
                           - CrossNamespacePodAffinity
+                          - VolumeAttributesClass
                         operator:
                           description: How it is compared with the values.
                           type: string
@@ -117,7 +113,7 @@ spec:
                           - Exists
                           - DoesNotExist
                         values:
-                          description: The priority classes for In and NotIn.
+                          description: The classes for In and NotIn.
                           type: array
                           items:
                             type: string
@@ -128,8 +124,8 @@ spec:
                       - scopeName
                       - operator
                       x-kubernetes-validations:
-                      - message: only PriorityClass takes an operator other than Exists
-                        rule: self.scopeName == 'PriorityClass' || self.operator == 'Exists'
+                      - message: only PriorityClass and VolumeAttributesClass take an operator other than Exists
+                        rule: self.scopeName in ['PriorityClass', 'VolumeAttributesClass'] || self.operator == 'Exists'
                       - message: In and NotIn need values, and Exists and DoesNotExist take none
                         rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                     maxItems: 32
@@ -199,11 +195,8 @@ spec:
                   may use.
                 type: object
                 additionalProperties:
-                  maxLength: 64
-                  minimum: 0
-                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
-                  x-kubernetes-int-or-string: true
-                maxProperties: 64
+                  x-kubernetes-preserve-unknown-fields: true
+                maxProperties: 256
               namespaceSelector:
                 description: Cover the namespaces with these labels.
                 type: object
@@ -266,7 +259,6 @@ spec:
             - message: 'choose namespaces with namespaceSelector or namespaceAnnotations; namespaceSelector: {}
                 means all'
               rule: has(self.namespaceSelector) || has(self.namespaceAnnotations)
-            default: {}
           status:
             description: What podgate last observed.
             type: object
@@ -385,3 +377,8 @@ spec:
                   - namespace
                   - used
                   - waitingPods
+        required:
+        - spec
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 246
+          message: its mirrors add .shared to the name, so keep it to 246 characters

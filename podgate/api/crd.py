@@ -62,7 +62,7 @@ def _root(kind: Kind) -> Json:
             "status": status,
         },
     }
-    if spec.get("required"):
+    if spec.get("required") or spec.get("x-kubernetes-validations"):  # An empty spec might not be valid.
         root["required"] = ["spec"]
     else:
         spec["default"] = {}  # The API server fills in defaults only inside an object that exists.
