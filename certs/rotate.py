@@ -19,8 +19,9 @@ from podgate.kube.client import Client
 
 log = logging.getLogger(__name__)
 
-_SERVICE = f"{names.WEBHOOK_SERVICE}.{names.NAMESPACE}.svc"
-SERVICE_HOSTS = (_SERVICE, f"{_SERVICE}.cluster.local")
+_WEBHOOK_HOST = f"{names.WEBHOOK_SERVICE}.{names.NAMESPACE}.svc"
+CONTROLLER_HOST = f"{names.CONTROLLER_SERVICE}.{names.NAMESPACE}.svc"
+SERVICE_HOSTS = tuple(host + domain for host in (_WEBHOOK_HOST, CONTROLLER_HOST) for domain in ("", ".cluster.local"))
 
 # Timers do not follow the wall clock when it is set, or while the machine sleeps.
 _LONGEST_PAUSE = 3600

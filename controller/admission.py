@@ -1,4 +1,4 @@
-"""Keep the webhook configuration true to the PodGate, and find out whether the API server really acts on it.
+"""Keep the webhook configurations true to the PodGate, and find out whether the API server really acts on them.
 
 The manifests leave out what is set here, so that applying them again undoes nothing.
 """
@@ -34,12 +34,15 @@ def wanted_webhooks(spec: PodGateSpec) -> dict[str, Json]:
     system = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": list(names.NEVER_GATED)}
     selector["matchExpressions"] = [*selector.get("matchExpressions", ()), system]
     selector = {key: value for key, value in selector.items() if value}
+
+    def enforcing(operation: str, resource: str) -> Json:
+        # With no rule, not even an outage of podgate can affect a pod.
+        rules = [] if spec.mode == "Observe" else [_rule(operation, "", "v1", resource)]
+        return {"rules": rules, "namespaceSelector": selector, "failurePolicy": spec.failure_policy}
+
     webhooks: dict[str, Json] = {
-        "create.podgate.dev": {
-            "rules": [_rule("CREATE", "", "v1", "pods")],
-            "namespaceSelector": selector,
-            "failurePolicy": spec.failure_policy,
-        },
+        "create.podgate.dev": enforcing("CREATE", "pods"),
+        "resize.podgate.dev": enforcing("UPDATE", "pods/resize"),
         "update.podgate.dev": {"rules": [_rule("UPDATE", "", "v1", "pods")], "namespaceSelector": selector},
     }
     # The probe is answered only by an API server that has loaded these very settings.
@@ -69,7 +72,7 @@ class Admission:
         self._wake = asyncio.Event()
         self._configurations = [
             Cache(client, resource, lambda _: self._wake.set(), fields=f"metadata.name={names.WEBHOOK_CONFIGURATION}")
-            for resource in (resources.MUTATING_WEBHOOKS,)
+            for resource in (resources.VALIDATING_WEBHOOKS, resources.MUTATING_WEBHOOKS)  # The probe's goes last.
         ]
 
     def observe(self, podgate: Json | None) -> None:
@@ -117,7 +120,7 @@ class Admission:
             {"op": "add", "path": f"/webhooks/{index}/{field}", "value": value}
             for index, webhook in enumerate(configuration.get("webhooks") or ())
             for field, value in wanted.get(webhook["name"], {}).items()
-            if webhook.get(field) != value
+            if webhook.get(field, []) != value  # An empty list is stored as no field.
         ]
         if changes:
             version = configuration["metadata"]["resourceVersion"]

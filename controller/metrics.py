@@ -4,6 +4,7 @@ from prometheus_client import Counter, Histogram
 
 RELEASES = Counter("podgate_releases", "Pods released.")
 REFUSED_RELEASES = Counter("podgate_refused_releases", "Releases that the API server turned down.")
+RESIZES = Counter("podgate_resizes", "Requests to grow a pod: allowed, refused or unanswered.", ["outcome"])
 TIME_TO_RELEASE = Histogram(
     "podgate_time_to_release_seconds",
     "From a pod's creation, which Kubernetes records to the second, to its release.",

@@ -11,6 +11,7 @@ import kopf
 from podgate.certs.rotate import Rotation
 from podgate.controller import handlers
 from podgate.controller.leader import Leader
+from podgate.controller.resize import ResizeWebhook
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.kube import tasks
@@ -31,6 +32,9 @@ class Controller:
         self._sources = Sources(client, self._state)
         self._lease = lease
         self._leader: Leader | None = None
+        self.resizes = ResizeWebhook(
+            self._state, self._sources, lease, rotation, lambda: self._leader is not None and self._leader.caught_up
+        )
 
     @property
     def ready(self) -> bool:
@@ -46,7 +50,10 @@ class Controller:
 
     async def run(self) -> None:
         async with tasks.background(self._lease.run()):  # The Lease is given up only after the last release.
-            await tasks.race(self._sources.run(), self._serve_terms())
+            try:
+                await tasks.race(self._sources.run(), self._serve_terms())
+            finally:
+                await self.resizes.let_land()
 
     async def _serve_terms(self) -> None:
         while True:

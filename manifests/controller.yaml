@@ -30,6 +30,9 @@ spec:
             - name: POD_ID
               valueFrom:
                 fieldRef: {apiVersion: v1, fieldPath: metadata.name}
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {apiVersion: v1, fieldPath: status.podIP}
           ports:
             - {name: https, containerPort: 8443}
             - {name: http, containerPort: 8444}

@@ -10,5 +10,7 @@ resources:
   - rbac.yaml
   - webhook.yaml
   - controller.yaml
+  - quota-policies.yaml
   - policies.yaml
+  - resize.yaml
   - webhook-configuration.yaml

@@ -1,42 +1,25 @@
-"""The AdmissionReview v1 envelope: the request inside it, and an answer that carries a JSON patch and warnings."""
+"""The webhook's answer to an AdmissionReview: a JSON patch and warnings."""
 
 import base64
 
 import jsonpatch
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from podgate.api.raw import Json
-from podgate.core import typed_yaml
+from podgate.core import envelope, typed_yaml
 from podgate.webhook.draft import Mutation
 
 MAX_WARNING_CHARACTERS = 400
-_API_VERSION = "admission.k8s.io/v1"
-
-
-class NotAReview(ValueError):
-    """The body is not something that an API server would send."""
-
-
-def read(body: bytes) -> Json:
-    """Return the request of a review, which is sure to have a `uid` and an `object`."""
-    try:
-        review = from_json(body)
-    except ValueError as error:
-        raise NotAReview(f"the body is not JSON: {error}") from error
-    match review:
-        case {"apiVersion": version, "request": {"uid": str(), "object": dict()} as request} if version == _API_VERSION:
-            return dict(request)
-    raise NotAReview(f"the body is not an {_API_VERSION} AdmissionReview with request.uid and request.object")
 
 
 def allow(request: Json, mutation: Mutation) -> bytes:
     """Return the review that admits the request's object as `mutation` has it."""
-    response: Json = {"uid": request["uid"], "allowed": True}
+    response: Json = {"allowed": True}
     if operations := diff(request["object"], mutation.pod):
         response |= {"patchType": "JSONPatch", "patch": base64.b64encode(to_json(operations)).decode()}
     if mutation.warnings:
         response["warnings"] = [_printable(warning) for warning in mutation.warnings]
-    return to_json({"apiVersion": _API_VERSION, "kind": "AdmissionReview", "response": response})
+    return envelope.answer(request, response)
 
 
 def diff(before: Json, after: Json) -> list[Json]:

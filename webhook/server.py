@@ -12,7 +12,7 @@ from aiohttp import web
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
 from podgate.api.raw import Json, dig
-from podgate.core import constraints
+from podgate.core import constraints, envelope
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache, Ref
@@ -98,8 +98,8 @@ def _route(
         body = await http.read()
         start = time.perf_counter()
         try:
-            request = review.read(body)
-        except review.NotAReview as error:
+            request = envelope.read(body)
+        except envelope.NotAReview as error:
             counts["malformed"].inc()
             raise web.HTTPBadRequest(text=str(error)) from error
         try:

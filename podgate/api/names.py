@@ -40,6 +40,7 @@ NODE_NAME_ANNOTATION: Final = "podgate.dev/node-name"
 CLUSTER_LABEL: Final = "podgate.dev/cluster"
 JUDGED_ANNOTATION: Final = "podgate.dev/judged-by"
 GROUP_CUTOFF_ANNOTATION: Final = "podgate.dev/group-cutoff"
+ADDRESS_ANNOTATION: Final = "podgate.dev/address"
 PROBE_LABEL: Final = "podgate.dev/probe"
 ARRIVAL_ANNOTATION: Final = "podgate.dev/arrival"
 

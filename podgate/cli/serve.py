@@ -107,8 +107,11 @@ class _Process:
     def add_controller(self, lease_seconds: int) -> Controller:
         # Only one process can listen on a port, so a restarted one may take its predecessor's Lease at once.
         identity = os.environ.get("POD_ID") or f"{socket.gethostname()}-{uuid.getnode():x}:{self._port}"
-        lease = Lease(self._client.credentials, names.NAMESPACE, names.LEASE, identity, lease_seconds)
+        host = self._host or os.environ.get("POD_IP") or _LOOPBACK
+        address = f"[{host}]:{self._port}" if ":" in host else f"{host}:{self._port}"
+        lease = Lease(self._client.credentials, names.NAMESPACE, names.LEASE, identity, lease_seconds, address)
         part = Controller(self._client, self._rotation, lease, self._catch_signals)
+        self._routes += part.resizes.routes()
         self._parts.append(part.run)
         self.checks.append(lambda: part.ready)
         return part

@@ -5,7 +5,8 @@ import contextlib
 import logging
 import time
 
-from podgate.api.raw import Json
+from podgate.api import names
+from podgate.api.raw import Json, dig
 from podgate.core import times
 from podgate.kube import errors, tasks
 from podgate.kube.client import Client
@@ -18,10 +19,18 @@ log = logging.getLogger(__name__)
 class Lease:
     """One candidate for a Lease. No two running candidates may have the same identity."""
 
-    def __init__(self, credentials: Credentials, namespace: str, name: str, identity: str, seconds: int = 15) -> None:
+    def __init__(
+        self, credentials: Credentials, namespace: str, name: str, identity: str, seconds: int = 15, address: str = ""
+    ) -> None:
+        """`address` is the host and port at which the others can reach this candidate while it leads."""
         self.identity = identity
         self.holder: str | None = None
         """Who held the Lease when it was last read."""
+        self.rival_address: str | None = None
+        """Where that holder listens, if it is another candidate."""
+        self.margin = seconds / 3
+        """The seconds that a leader leaves for writes under way to land before another may take over."""
+        self._address = address
         self._credentials = credentials
         self._namespace = namespace
         self._name = name
@@ -70,9 +79,11 @@ class Lease:
         if spec != self._last_read:
             self._last_read, self._unchanged_since = spec, now
         self.holder = spec.get("holderIdentity") or None
+        self.rival_address = None
         if self.holder not in (None, self.identity):
             self._held_until = 0
             if now < self._unchanged_since + spec.get("leaseDurationSeconds", self._seconds):
+                self.rival_address = dig(lease, "metadata", "annotations", names.ADDRESS_ANNOTATION)
                 return
 
         stamp = times.show_micro(time.time())
@@ -82,13 +93,12 @@ class Lease:
         if lease:
             await self._write(client, lease, claim)
         else:
-            await client.create(LEASES, {"metadata": {"name": self._name, "namespace": self._namespace}, "spec": claim})
+            await client.create(LEASES, self._body(claim, name=self._name, namespace=self._namespace))
 
         if not self.held:
             self._term += 1
             self._won.set()
-        # Stop a third of the duration before anyone may take over, so that writes under way can land.
-        self.holder, self._held_until = self.identity, now + self._seconds * 2 / 3
+        self.holder, self._held_until = self.identity, now + self._seconds - self.margin
 
     async def _step_down(self, client: Client) -> None:
         """Give the Lease up, so that a standby need not wait for it to run out."""
@@ -99,5 +109,8 @@ class Lease:
                 await self._write(client, lease, {"holderIdentity": None})
 
     async def _write(self, client: Client, lease: Json, spec: Json) -> None:
-        patch = {"metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]}, "spec": spec}
+        patch = self._body(spec, resourceVersion=lease["metadata"]["resourceVersion"])
         await client.patch(LEASES, self._name, patch, self._namespace)
+
+    def _body(self, spec: Json, **metadata: str) -> Json:
+        return {"metadata": {**metadata, "annotations": {names.ADDRESS_ANNOTATION: self._address}}, "spec": spec}

@@ -186,6 +186,7 @@ async def test_install_takes_over_from_the_service_and_keeps_what_podgate_set(in
         calls = {"url": f"{url}/mutate", "caBundle": configured[0]["clientConfig"]["caBundle"]}
         assert create == {**configured[0], "clientConfig": calls}
     await installed.client.delete(resources.MUTATING_WEBHOOKS, "podgate")
+    await installed.client.delete(resources.VALIDATING_WEBHOOKS, "podgate")
     await installed.kubectl("apply", "-k", BASE)
 
 

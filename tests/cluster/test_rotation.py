@@ -126,6 +126,7 @@ async def test_a_replica_that_finds_no_secret_keeps_the_published_authority_trus
 async def test_the_bundle_is_put_back_and_reaches_a_validating_configuration(cluster):
     replica = await cluster.replica()
     await cluster.patch_webhooks({"op": "remove", "path": "/webhooks/1/clientConfig/caBundle"})
+    await cluster.admin.delete(resources.VALIDATING_WEBHOOKS, "podgate")
     webhook = {
         "name": "unused.podgate.dev",
         "clientConfig": {"service": {"namespace": names.NAMESPACE, "name": names.WEBHOOK_SERVICE}},

@@ -9,6 +9,7 @@ from aiohttp import test_utils, web
 
 from podgate.api import names
 from podgate.api.raw import dig
+from podgate.core import envelope
 from podgate.kube import errors, resources
 from podgate.sandbox.waiting import eventually
 from podgate.webhook import mutate, review
@@ -259,7 +260,7 @@ async def test_a_changed_manifest_is_refused_and_a_gate_can_be_removed_by_hand(p
 
 async def inject(http):
     """Another project's webhook, which adds a sidecar, a label and a nodeName."""
-    request = review.read(await http.read())
+    request = envelope.read(await http.read())
     draft = Draft(request["object"])
     draft.set_spec("containers", [*draft.spec["containers"], builders.container("sidecar", cpu="200m")])
     draft.set_spec("nodeName", "node02")

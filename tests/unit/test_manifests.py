@@ -8,7 +8,8 @@ from click.testing import CliRunner
 from pydantic import ConfigDict, Field
 
 from podgate import manifests
-from podgate.api import base, crd, kinds, names
+from podgate.api import base, crd, kinds
+from podgate.certs import rotate
 from podgate.cli.manifests import manifests as command
 from podgate.manifests import generate
 
@@ -92,10 +93,10 @@ def test_the_command_refuses_what_is_no_image(image):
     assert "is not an image" in result.stderr
 
 
-def test_the_webhooks_call_the_service_that_the_certificate_names():
-    (service,) = of_kind("Service")
-    (configuration,) = of_kind("MutatingWebhookConfiguration")
-    called = [webhook["clientConfig"]["service"] for webhook in configuration["webhooks"]]
-    assert {(found["namespace"], found["name"]) for found in [*called, service["metadata"]]} == {
-        (names.NAMESPACE, names.WEBHOOK_SERVICE)
-    }
+def test_the_webhooks_call_services_that_the_certificate_names():
+    def hosts(services):
+        return {f"{service['name']}.{service['namespace']}.svc" for service in services}
+
+    called = hosts(hook["clientConfig"]["service"] for body in manifests.load() for hook in body.get("webhooks", ()))
+    assert called == hosts(service["metadata"] for service in of_kind("Service"))
+    assert called <= set(rotate.SERVICE_HOSTS)

@@ -1,0 +1,28 @@
+"""The AdmissionReview v1 envelope, in which the API server asks both the webhook and the controller."""
+
+from pydantic_core import from_json, to_json
+
+from podgate.api.raw import Json
+
+_API_VERSION = "admission.k8s.io/v1"
+
+
+class NotAReview(ValueError):
+    """The body is not something that an API server would send."""
+
+
+def read(body: bytes) -> Json:
+    """Return the request of a review, which is sure to have a `uid` and an `object`."""
+    try:
+        review = from_json(body)
+    except ValueError as error:
+        raise NotAReview(f"the body is not JSON: {error}") from error
+    match review:
+        case {"apiVersion": version, "request": {"uid": str(), "object": dict()} as request} if version == _API_VERSION:
+            return dict(request)
+    raise NotAReview(f"the body is not an {_API_VERSION} AdmissionReview with request.uid and request.object")
+
+
+def answer(request: Json, response: Json) -> bytes:
+    response = {"uid": request["uid"], **response}
+    return to_json({"apiVersion": _API_VERSION, "kind": "AdmissionReview", "response": response})
