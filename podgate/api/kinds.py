@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from podgate.api import cluster, gate, names, quota
+from podgate.api import cluster, gate, names, quota, usage_rule
 from podgate.api.base import Model
 
 
@@ -80,6 +80,22 @@ KINDS = (
             _AGE,
         ),
         short_names=("spq",),
+        rules=(("size(self.metadata.name) <= 246", "its mirrors add .shared to the name, so keep it to 246 characters"),),
+    ),
+    Kind(
+        name="UsageRule",
+        plural="usagerules",
+        namespaced=False,
+        description="What an application's pods cost, written in CEL over the pod and its owner.",
+        spec=usage_rule.UsageRuleSpec,
+        status=usage_rule.UsageRuleStatus,
+        columns=(
+            _condition("Ready"),
+            Column("Owner", ".spec.owner.kind"),
+            Column("Pods", ".status.matchedPods", "integer"),
+            Column("Failed", ".status.failedPods", "integer"),
+            _AGE,
+        ),
     ),
     Kind(
         name="TargetCluster",

@@ -48,6 +48,9 @@ CLUSTER_ROLES = Resource(_RBAC, "ClusterRole", "clusterroles", namespaced=False)
 CLUSTER_ROLE_BINDINGS = Resource(_RBAC, "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
 ROLES = Resource(_RBAC, "Role", "roles")
 ROLE_BINDINGS = Resource(_RBAC, "RoleBinding", "rolebindings")
+SELF_ACCESS_REVIEWS = Resource(
+    "authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", namespaced=False
+)
 
 MUTATING_WEBHOOKS = Resource(
     _ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", namespaced=False
@@ -64,6 +67,7 @@ PODGATES = Resource(names.API_VERSION, "PodGate", "podgates", namespaced=False)
 POD_QUOTAS = Resource(names.API_VERSION, "PodQuota", "podquotas")
 SHARED_POD_QUOTAS = Resource(names.API_VERSION, "SharedPodQuota", "sharedpodquotas", namespaced=False)
 TARGET_CLUSTERS = Resource(names.API_VERSION, "TargetCluster", "targetclusters", namespaced=False)
+USAGE_RULES = Resource(names.API_VERSION, "UsageRule", "usagerules", namespaced=False)
 
 _BY_KIND = {(value.api_version, value.kind): value for value in list(globals().values()) if isinstance(value, Resource)}
 

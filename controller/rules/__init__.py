@@ -1,0 +1,1 @@
+"""UsageRules: price pods in CEL, from the pod and its owner."""

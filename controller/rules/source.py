@@ -1,0 +1,84 @@
+"""Connects the Pricer to the cluster: the UsageRules, and an informer for each owner kind that they name."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from podgate.api.raw import Json
+from podgate.controller.rules import rule
+from podgate.controller.rules.owners import Owners
+from podgate.controller.rules.pricer import Pricer
+from podgate.controller.rules.rule import OwnerKind, Problem, Rule
+from podgate.controller.state import State
+from podgate.kube import resources, tasks
+from podgate.kube.client import Client
+from podgate.kube.informer import Cache, Ref
+
+
+class RuleSource:
+    def __init__(self, client: Client, state: State) -> None:
+        self.cache = Cache(client, resources.USAGE_RULES, self._observe)
+        self.owners: dict[OwnerKind, Owners] = {}
+        self.pricer = Pricer(state, self.owners)
+        self.compiled: dict[str, Rule | Problem] = {}
+        self._client = client
+        self._state = state
+        self._specs: dict[str, Json | None] = {}
+        self._edits = self._replayed = 0
+        """How many edits may have made a rule match more pods, and for how many the pods have been listed again."""
+        self._edited = asyncio.Event()
+
+    @property
+    def synced(self) -> bool:
+        """Whether every pod has the price that the rules give it."""
+        return (
+            self.cache.synced.is_set()
+            and self._replayed == self._edits
+            and all(owners.settled.is_set() for owners in self.owners.values())
+        )
+
+    async def run(self, replay_pods: Callable[[], Awaitable[None]]) -> None:
+        await tasks.race(self.cache.run(), self._follow_edits(replay_pods))
+
+    async def resync(self) -> None:
+        """List the rules and the owners again. `synced` says when that is over."""
+        for owners in self.owners.values():
+            owners.invalidate()
+        await self.cache.resync()
+
+    async def list_owners_once(self) -> None:
+        for owners in self.owners.values():
+            await owners.list_once()
+
+    def _observe(self, ref: Ref) -> None:
+        body = self.cache.get(ref.name)
+        if body is None:
+            self._specs.pop(ref.name, None)
+            self.compiled.pop(ref.name, None)
+        elif ref.name in self._specs and self._specs[ref.name] == body.get("spec"):
+            return
+        else:
+            self._specs[ref.name] = body.get("spec")
+            self.compiled[ref.name] = rule.read(body)
+            if self._state.pods and isinstance(self.compiled[ref.name], Rule):
+                self._edits += 1
+        rules = [each for each in self.compiled.values() if isinstance(each, Rule)]
+        kinds = {each.owner for each in rules if each.owner}
+        for kind in self.owners.keys() - kinds:
+            del self.owners[kind]
+        for kind in kinds - self.owners.keys():
+            self.owners[kind] = Owners(self._client, kind, self.pricer, self._state.clock)
+        self.pricer.set_rules(rules)
+        self._edited.set()
+
+    async def _follow_edits(self, replay_pods: Callable[[], Awaitable[None]]) -> None:
+        running: dict[Owners, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as group:
+            while True:
+                await tasks.pause(self._edited, None)
+                for owners in running.keys() - self.owners.values():
+                    running.pop(owners).cancel()
+                for owners in self.owners.values() - running.keys():
+                    running[owners] = group.create_task(owners.run())
+                if (edits := self._edits) != self._replayed:
+                    await replay_pods()
+                    self._replayed = edits

@@ -1,0 +1,32 @@
+"""What a UsageRule's status should say."""
+
+from podgate.api.common import Condition
+from podgate.api.raw import Json
+from podgate.api.usage_rule import UsageRuleStatus
+from podgate.controller.rules.rule import Problem
+from podgate.controller.rules.source import RuleSource
+from podgate.core import words
+
+
+def describe(source: RuleSource, body: Json) -> UsageRuleStatus:
+    rule = source.compiled[body["metadata"]["name"]]
+    if isinstance(rule, Problem):
+        return _not_ready(rule)
+    if rule.owner and (problem := source.owners[rule.owner].problem):
+        return _not_ready(problem)
+    matched = [member for member in source.pricer.members.values() if rule in member.rules]
+    failed = [member for member in matched if rule in member.failures]
+    degraded = Condition.of("Degraded", False, "Evaluated")
+    if failed:
+        first = min(failed, key=lambda member: (member.pod.created, member.pod.uid))
+        message = (
+            f"{words.count(len(failed), 'pod')} charged without this rule, "
+            f"such as {first.pod.namespace}/{first.pod.name}: {first.failures[rule].why}"
+        )
+        degraded = Condition.of("Degraded", True, "EvaluationFailed", message)
+    ready = Condition.of("Ready", True, "InForce", "the pods that this rule matches are priced by it")
+    return UsageRuleStatus(matched_pods=len(matched), failed_pods=len(failed), conditions=[ready, degraded])
+
+
+def _not_ready(problem: Problem) -> UsageRuleStatus:
+    return UsageRuleStatus(conditions=[Condition.of("Ready", False, *problem)])
