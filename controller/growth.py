@@ -24,7 +24,7 @@ class Resize:
 def read(request: Json) -> Resize:
     match request:
         case {
-            "oldObject": {"metadata": {"uid": str(uid), "resourceVersion": str(version)}} as before,
+            "oldObject": {"metadata": {"uid": str(uid), "resourceVersion": str(version)}, "spec": dict()} as before,
             "object": {"spec": {"containers": list()}} as after,
         } if version.isdecimal():
             return Resize(uid, version, dict(before), _as_if_feasible(dict(after)), bool(request.get("dryRun")))
@@ -58,7 +58,7 @@ def admit_or_refuse(state: State, resize: Resize, quote: Callable[[Json], Frozen
 
 
 def _caps_escaped(state: State, charge: Charge, resize: Resize) -> list[str]:
-    removed = sorted(usage.unstated(resize.after) - usage.unstated(resize.before))
+    removed = sorted(usage.unstated(resize.after["spec"]) - usage.unstated(resize.before["spec"]))
     quotas = [account.quota for account in state.ledger.covering(charge)]
     return [f"{quota.key} caps {name}" for quota in quotas for name in removed if name in quota.hard]
 

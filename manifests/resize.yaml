@@ -32,7 +32,7 @@ webhooks:
       # Shrinking must work while podgate is down. Adding or removing an amount is not shrinking. The spec, which has
       # no name, stands for pod-level resources. A pod whose last resize was infeasible is charged by its status.
       - name: grows
-        expression: >-
+        expression: |-
           ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(after,
             ([oldObject.spec] + oldObject.spec.containers + oldObject.spec.?initContainers.orValue([]) + (
               oldObject.status.?conditions.orValue([]).exists(condition,

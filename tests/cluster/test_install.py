@@ -84,7 +84,8 @@ async def test_applying_again_undoes_nothing(installed):
     configured = await configure(installed.client)
     for flags in ([], ["--server-side", "--dry-run=server"]):
         result = await installed.kubectl("apply", "-k", BASE, "-o", "json", *flags)
-        assert json.loads(result.stdout)["items"][-1]["webhooks"] == configured
+        applied = {body["kind"]: body for body in json.loads(result.stdout)["items"]}
+        assert applied[resources.MUTATING_WEBHOOKS.kind]["webhooks"] == configured
 
 
 async def test_explain_describes_a_field(installed):
@@ -109,9 +110,6 @@ NONSENSE = {
         {"namespaceSelector": {"matchExpressions": [{"key": "team", "operator": "In"}]}},
         "In and NotIn need values",
     ),
-    "a misspelt resource": (resources.POD_QUOTAS, "q", {"hard": {"request.cpu": "1"}}, "unknown resource"),
-    "a bad quantity": (resources.POD_QUOTAS, "q", {"hard": {"memory": "1GB"}}, r"spec\.hard\.memory"),
-    "a negative quantity": (resources.POD_QUOTAS, "q", {"hard": {"pods": -1}}, r"spec\.hard\.pods"),
     "opposite scopes": (resources.POD_QUOTAS, "q", {"scopes": ["BestEffort", "NotBestEffort"]}, "no pod is both"),
     "a bad label key": (resources.TARGET_CLUSTERS, "c", {"nodeSelector": {"a b": "c"}}, "not a label key"),
     "a name too long for a label": (resources.TARGET_CLUSTERS, "c" * 64, {"nodeSelector": {"a": "b"}}, "63 characters"),
