@@ -6,7 +6,9 @@ from collections.abc import Callable
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.rules.source import RuleSource
 from podgate.controller.state import State
+from podgate.core.frozen import Frozen
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache, Informer, Ref
@@ -17,8 +19,21 @@ _Setter = Callable[[Ref, Json | None], None]
 
 class Sources:
     def __init__(self, client: Client, state: State) -> None:
-        def feeding(resource: Resource, setter: _Setter) -> Informer:
-            return Informer(client, resource, lambda body: setter(Ref.of(body), body), lambda ref: setter(ref, None))
+        def feeding(resource: Resource, setter: _Setter, *, metadata_only: bool = False) -> Informer:
+            return Informer(
+                client,
+                resource,
+                lambda body: setter(Ref.of(body), body),
+                lambda ref: setter(ref, None),
+                metadata_only=metadata_only,
+            )
+
+        def set_quota(ref: Ref, body: Json | None) -> None:
+            state.set_quota(QuotaKey(ref.namespace, ref.name), body)
+
+        def set_pod(ref: Ref, body: Json | None) -> None:
+            state.set_pod(ref.uid, body)
+            self.rules.pricer.set_pod(ref.uid, body)
 
         def keeping(resource: Resource, setter: _Setter) -> Cache:
             cache: Cache = Cache(client, resource, lambda ref: setter(ref, cache.get(ref.name, ref.namespace)))
@@ -26,31 +41,51 @@ class Sources:
 
         # Our own resources are kept whole, so that a status is written only when it differs.
         self.podgates = keeping(resources.PODGATES, lambda _, body: state.set_settings(body))
-        self.quotas = keeping(resources.POD_QUOTAS, lambda ref, body: state.set_quota(QuotaKey(*ref[:2]), body))
+        self.quotas = keeping(resources.POD_QUOTAS, set_quota)
+        self.shared_quotas = keeping(resources.SHARED_POD_QUOTAS, set_quota)
+        self.native_quotas = keeping(resources.RESOURCE_QUOTAS, lambda ref, _: state.touched.add(ref.namespace))
         self.targets = keeping(resources.TARGET_CLUSTERS, lambda ref, body: state.set_target(ref.name, body))
+        self.rules = RuleSource(client, state)
+        self._pods = feeding(resources.PODS, set_pod)
         self.informers = [
+            self.rules.cache,
             self.podgates,
             self.quotas,
+            self.shared_quotas,
+            self.native_quotas,
             self.targets,
             feeding(resources.NAMESPACES, lambda ref, body: state.set_namespace(ref.name, body)),
             feeding(resources.NODES, lambda ref, body: state.set_node(ref.name, body)),
-            feeding(resources.PODS, lambda ref, body: state.set_pod(ref.uid, body)),
+            feeding(
+                resources.REPLICA_SETS,
+                lambda ref, body: state.set_replica_set(ref.namespace, ref.uid, body),
+                metadata_only=True,
+            ),
+            self._pods,
         ]
 
     @property
     def synced(self) -> bool:
-        return all(informer.synced.is_set() for informer in self.informers)
+        """Whether the state is whole and current. With a broken watch it could miss a lowered quota."""
+        return self.rules.synced and all(informer.synced.is_set() and not informer.error for informer in self.informers)
 
     @property
     def podgate(self) -> Json | None:
         return self.podgates.get(names.PODGATE)
 
+    def quote(self, pod: Json) -> Frozen[int]:
+        """Return what a pod with this JSON would cost."""
+        return self.rules.pricer.quote(pod)
+
     async def run(self) -> None:
-        await tasks.race(*(informer.run() for informer in self.informers))
+        following_rules = self.rules.run(replay_pods=lambda: self._pods.resync(replay=True))
+        await tasks.race(following_rules, *(informer.run() for informer in self.informers))
 
     async def resync(self) -> None:
+        self.rules.invalidate()
         await asyncio.gather(*(informer.resync() for informer in self.informers))
 
     async def list_once(self) -> None:
         for informer in self.informers:
             await informer.list_once()
+        await self.rules.list_owners_once()

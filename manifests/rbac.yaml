@@ -28,7 +28,11 @@ rules:
   # Read native quotas, and keep those that PodQuotas own.
   - apiGroups: [""]
     resources: [resourcequotas]
-    verbs: [list, watch]
+    verbs: [list, watch, create, patch, delete]
+  # Mirror each shared quota in the namespaces that it covers.
+  - apiGroups: [podgate.dev]
+    resources: [podquotas]
+    verbs: [create, delete]
   # Work out where a pod can run.
   - apiGroups: [""]
     resources: [namespaces, nodes]
@@ -38,10 +42,10 @@ rules:
     verbs: [list, watch]
   # podgate's own resources.
   - apiGroups: [podgate.dev]
-    resources: [podgates, podquotas, sharedpodquotas, targetclusters]
+    resources: [podgates, podquotas, sharedpodquotas, targetclusters, usagerules]
     verbs: [get, list, watch, patch]
   - apiGroups: [podgate.dev]
-    resources: [podgates/status, podquotas/status, sharedpodquotas/status, targetclusters/status]
+    resources: [podgates/status, podquotas/status, sharedpodquotas/status, targetclusters/status, usagerules/status]
     verbs: [patch]
   - apiGroups: [podgate.dev]
     resources: [podgates]

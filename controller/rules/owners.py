@@ -30,8 +30,8 @@ class Unusable(Exception):
 class Owners:
     def __init__(self, client: Client, kind: OwnerKind, pricer: Pricer, clock: Callable[[], float]) -> None:
         self.problem: Problem | None = None
-        self.settled = asyncio.Event()
-        """Set once the owners have been listed, or are known to be unreadable."""
+        self.settled = False
+        """Whether the owners have been listed, or are known to be unreadable."""
         self._client = client
         self._kind = kind
         self._pricer = pricer
@@ -54,7 +54,7 @@ class Owners:
 
     def invalidate(self) -> None:
         """Clear `settled` until a list that begins after this call has ended."""
-        self.settled.clear()
+        self.settled = False
         self._outdated = True
         self._wake.set()
 
@@ -150,8 +150,7 @@ class Owners:
             self.problem = problem
             self._wanted.clear()
             self._pricer.reprice_all()
-        if not self._outdated:
-            self.settled.set()
+        self.settled = not self._outdated
 
     def _unavailable(self, error: errors.KubeError) -> Problem:
         return Problem("OwnerUnavailable", f"cannot read {self._kind.kind} objects; mend their API: {error}")

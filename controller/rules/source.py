@@ -30,20 +30,26 @@ class RuleSource:
     @property
     def synced(self) -> bool:
         """Whether every pod has the price that the rules give it."""
-        return (
-            self.cache.synced.is_set()
-            and self._replayed == self._edits
-            and all(owners.settled.is_set() for owners in self.owners.values())
-        )
+        return self._replayed == self._edits and all(owners.settled for owners in self.owners.values())
 
     async def run(self, replay_pods: Callable[[], Awaitable[None]]) -> None:
-        await tasks.race(self.cache.run(), self._follow_edits(replay_pods))
+        """Run the owners' informers, and have the pods listed again after an edit. The caller runs `cache`."""
+        running: dict[Owners, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as group:
+            while True:
+                await tasks.pause(self._edited, None)
+                for owners in running.keys() - self.owners.values():
+                    running.pop(owners).cancel()
+                for owners in self.owners.values() - running.keys():
+                    running[owners] = group.create_task(owners.run())
+                if (edits := self._edits) != self._replayed:
+                    await replay_pods()
+                    self._replayed = edits
 
-    async def resync(self) -> None:
-        """List the rules and the owners again. `synced` says when that is over."""
+    def invalidate(self) -> None:
+        """Have the owners listed again. `synced` says when that is over."""
         for owners in self.owners.values():
             owners.invalidate()
-        await self.cache.resync()
 
     async def list_owners_once(self) -> None:
         for owners in self.owners.values():
@@ -69,16 +75,3 @@ class RuleSource:
             self.owners[kind] = Owners(self._client, kind, self.pricer, self._state.clock)
         self.pricer.set_rules(rules)
         self._edited.set()
-
-    async def _follow_edits(self, replay_pods: Callable[[], Awaitable[None]]) -> None:
-        running: dict[Owners, asyncio.Task[None]] = {}
-        async with asyncio.TaskGroup() as group:
-            while True:
-                await tasks.pause(self._edited, None)
-                for owners in running.keys() - self.owners.values():
-                    running.pop(owners).cancel()
-                for owners in self.owners.values() - running.keys():
-                    running[owners] = group.create_task(owners.run())
-                if (edits := self._edits) != self._replayed:
-                    await replay_pods()
-                    self._replayed = edits

@@ -1,4 +1,4 @@
-"""Keep every status current, in rounds, so that a burst of releases costs a few writes and not one each."""
+"""Keep the status of the PodGate and the clusters current, in rounds, so that a burst costs only a few writes."""
 
 import asyncio
 import logging
@@ -8,7 +8,7 @@ from podgate.api.common import Status
 from podgate.api.raw import Json
 from podgate.certs.rotate import Rotation
 from podgate.controller.admission import Admission
-from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.rules import status as rule_status
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.controller.status import describe, write
@@ -37,8 +37,8 @@ class Reporter:
         self._identity = identity
         self._describers: dict[Cache, Callable[[Json], Status]] = {
             sources.podgates: self._install,
-            sources.quotas: self._quota,
             sources.targets: self._cluster,
+            sources.rules.cache: lambda body: rule_status.describe(sources.rules, body),
         }
         self._failed: set[_Key] = set()
 
@@ -54,10 +54,9 @@ class Reporter:
         state, sources = self._state, self._sources
         due, self._failed = self._failed, set()
         due |= {(sources.podgates, *key) for key in sources.podgates.objects}
+        due |= {(sources.rules.cache, *key) for key in sources.rules.cache.objects}
         due |= {(sources.targets, "", name) for name in state.fleet.touched}
-        due |= {(sources.quotas, *each.quota.key) for name in state.touched for each in state.ledger.accounts_in(name)}
         state.fleet.touched.clear()
-        state.touched &= state.undecided  # Their verdicts are still to come.
         return due
 
     async def _write_each(self, due: Iterator[_Key]) -> None:
@@ -74,9 +73,6 @@ class Reporter:
 
     def _install(self, body: Json) -> Status:
         return describe.install(self._state, body, self._admission.health, self._identity, self._rotation.not_after)
-
-    def _quota(self, body: Json) -> Status:
-        return describe.quota(self._state, self._state.ledger.accounts[QuotaKey.of(body)], body)
 
     def _cluster(self, body: Json) -> Status:
         return describe.cluster(self._state, self._state.fleet.clusters[body["metadata"]["name"]])

@@ -146,14 +146,15 @@ async def test_an_owner_is_believed_only_from_its_creators(tenant, apply_rule, v
 
 
 async def test_a_pod_whose_owner_does_not_exist_is_not_stranded(tenant, apply_rule, virt_controller):
-    # The garbage collector leaves alone a pod that has another owner.
     await apply_rule(*example("guest-size"))
     await tenant.quota(hard={"cpu": 4})
-    keeper = await new_guest(tenant, "keeper", 1)
-    pod = launcher("p", keeper | {"metadata": keeper["metadata"] | {"name": "absent", "uid": "absent"}})
-    pod["metadata"]["ownerReferences"].append({**VMI, "name": "keeper", "uid": keeper["metadata"]["uid"]})
-    await virt_controller.create(resources.PODS, pod)
+    # The garbage collector leaves the pod alone, because it cannot look up this version.
+    metadata = {"name": "absent", "uid": "absent", "namespace": tenant.namespace}
+    absent = {**VMI, "apiVersion": "kubevirt.io/v0", "metadata": metadata}
+    await virt_controller.create(resources.PODS, launcher("p", absent))
     await tenant.quota_shows(used={"cpu": "100m"})
+    status = await status_of(tenant.client, resources.USAGE_RULES, "kubevirt-guest-size", failedPods=1)
+    assert "VirtualMachineInstance absent, does not exist" in condition(status, "Degraded")["message"]
 
 
 async def test_a_failed_evaluation_charges_natively_and_is_reported(tenant, apply_rule, podgate):
