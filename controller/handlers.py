@@ -10,6 +10,7 @@ import kopf
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.leader import Leader
+from podgate.controller.quota.quotas import QuotaKey
 from podgate.kube import client, resources
 
 registry = kopf.OperatorRegistry()
@@ -34,6 +35,11 @@ async def stop(memo: Any, **_: Any) -> None:
 @kopf.on.event(names.GROUP, names.VERSION, resources.PODGATES.plural, registry=registry)
 async def observe_podgate(event: kopf.RawEvent, memo: Any, **_: Any) -> None:
     _leader(memo).admission.observe(_body(event))
+
+
+@kopf.on.event(names.GROUP, names.VERSION, resources.POD_QUOTAS.plural, registry=registry)
+async def observe_quota(event: kopf.RawEvent, memo: Any, **_: Any) -> None:
+    _leader(memo).quotas.native_quotas.observe(QuotaKey.of(dict(event["object"])), _body(event))
 
 
 def _leader(memo: Any) -> Leader:

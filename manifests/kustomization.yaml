@@ -7,6 +7,7 @@ resources:
   - crds/podquotas.yaml
   - crds/sharedpodquotas.yaml
   - crds/targetclusters.yaml
+  - crds/usagerules.yaml
   - rbac.yaml
   - webhook.yaml
   - controller.yaml

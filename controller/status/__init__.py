@@ -1,1 +1,1 @@
-"""The status of our own resources: pure descriptions, and the one task that writes them."""
+"""The status of our own resources: pure descriptions, and the tasks that write them."""

@@ -1,33 +1,14 @@
-"""What each resource's status should say, derived in one place from the controller's state."""
+"""What the status of the PodGate and of a TargetCluster should say, derived from the controller's state."""
 
 import podgate
 from podgate.api.cluster import TargetClusterStatus
 from podgate.api.common import Condition
 from podgate.api.gate import CertificateStatus, ClusterCounts, PodGateStatus
-from podgate.api.quota import PodQuotaStatus
-from podgate.api.raw import Json, dig
+from podgate.api.raw import Json
 from podgate.controller.admission import Health
 from podgate.controller.placement.fleet import Cluster
-from podgate.controller.quota.ledger import Account
 from podgate.controller.state import State
-from podgate.core import quantity, times, usage, words
-
-
-def quota(state: State, account: Account, body: Json) -> PodQuotaStatus:
-    key = account.quota.key
-    hard = {name: str(value) for name, value in (dig(body, "spec", "hard") or {}).items()}
-    used = {name: quantity.show(account.used.get(usage.canonical(name), 0), name) for name in hard}
-    return PodQuotaStatus(
-        hard=hard,
-        used=used,
-        usage=", ".join(f"{name}: {used[name]}/{hard[name]}" for name in sorted(hard)),
-        waiting_pods=sum(
-            len(lane.tickets)
-            for lane in state.queue.lanes([key.namespace])
-            if lane.verdict and any(shortfall.quota == key for shortfall in lane.verdict.shortfalls)
-        ),
-        conditions=[Condition.of("Ready", True, "Counted", "every pod that this quota covers is counted")],
-    )
+from podgate.core import quantity, times, words
 
 
 def cluster(state: State, cluster: Cluster) -> TargetClusterStatus:

@@ -23,11 +23,14 @@ def stamped(status: Status, body: Json, now: float) -> Json:
     return result
 
 
-async def write(client: Client, resource: Resource, body: Json, status: Status) -> None:
-    """Replace the status of `body`. If the object has changed meanwhile, its next event calls for another try."""
+async def write(client: Client, resource: Resource, body: Json, status: Status) -> bool:
+    """Replace the status of `body`, and return whether that took a request.
+
+    If the object has changed meanwhile, its next event calls for another try.
+    """
     wanted, metadata = stamped(status, body, time.time()), body["metadata"]
     if wanted == body.get("status"):
-        return
+        return False
     patch: list[Json] = [
         {"op": "replace", "path": "/metadata/resourceVersion", "value": metadata["resourceVersion"]},
         {"op": "add", "path": "/status", "value": wanted},
@@ -45,3 +48,4 @@ async def write(client: Client, resource: Resource, body: Json, status: Status) 
     except errors.KubeError as error:
         if not errors.is_stale(error):
             raise
+    return True

@@ -54,19 +54,13 @@ spec:
             type: object
             properties:
               hard:
-                description: The most that the covered pods may use together, under a ResourceQuota's names.
+                description: The most that the covered pods may use together, under a ResourceQuota's names. A PodQuota
+                  passes the keys that are not about pods, such as services, on to a ResourceQuota that it owns.
                 type: object
                 additionalProperties:
-                  maxLength: 64
-                  minimum: 0
-                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
-                  x-kubernetes-int-or-string: true
+                  x-kubernetes-preserve-unknown-fields: true
                 default: {}
-                maxProperties: 64
-                x-kubernetes-validations:
-                - message: unknown resource; write pods, requests.cpu, limits.memory, requests.example.com/gpu or
-                    the like
-                  rule: self.all(key, key.matches(r'^((count/)?pods|((requests|limits)\.)?(cpu|memory|ephemeral-storage)|(requests\.)?hugepages-[0-9]+[KMGT]i?|requests\.[^/]+/[^/]+)$'))
+                maxProperties: 256
               scopes:
                 description: Cover only pods that are in all of these scopes.
                 type: array
@@ -79,6 +73,7 @@ spec:
                   - NotBestEffort
                   - PriorityClass
                   - CrossNamespacePodAffinity
+                  - VolumeAttributesClass
                 maxItems: 8
                 x-kubernetes-validations:
                 - message: no pod is both Terminating and NotTerminating; drop one
@@ -105,6 +100,7 @@ spec:
                           - NotBestEffort
                           - PriorityClass
                           - CrossNamespacePodAffinity
+                          - VolumeAttributesClass
                         operator:
                           description: How it is compared with the values.
                           type: string
@@ -114,7 +110,7 @@ spec:
                           - Exists
                           - DoesNotExist
                         values:
-                          description: The priority classes for In and NotIn.
+                          description: The classes for In and NotIn.
                           type: array
                           items:
                             type: string
@@ -125,8 +121,8 @@ spec:
                       - scopeName
                       - operator
                       x-kubernetes-validations:
-                      - message: only PriorityClass takes an operator other than Exists
-                        rule: self.scopeName == 'PriorityClass' || self.operator == 'Exists'
+                      - message: only PriorityClass and VolumeAttributesClass take an operator other than Exists
+                        rule: self.scopeName in ['PriorityClass', 'VolumeAttributesClass'] || self.operator == 'Exists'
                       - message: In and NotIn need values, and Exists and DoesNotExist take none
                         rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                     maxItems: 32
@@ -196,11 +192,8 @@ spec:
                   may use.
                 type: object
                 additionalProperties:
-                  maxLength: 64
-                  minimum: 0
-                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
-                  x-kubernetes-int-or-string: true
-                maxProperties: 64
+                  x-kubernetes-preserve-unknown-fields: true
+                maxProperties: 256
             default: {}
           status:
             description: What podgate last observed.
@@ -296,3 +289,12 @@ spec:
               wouldWait:
                 description: In Observe mode, how many of the running pods this quota would have kept waiting.
                 type: integer
+              sharedQuota:
+                description: The SharedPodQuota that this object mirrors. Then hard and used are that quota's, over
+                  all its namespaces, and the other fields are about this namespace.
+                type: string
+              usedHere:
+                description: In a mirror, what this namespace's pods use of the shared quota.
+                type: object
+                additionalProperties:
+                  type: string

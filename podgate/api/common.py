@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, WithJsonSchema
+from pydantic import ConfigDict, Field
 
 from podgate.api.base import Model, rules
 
@@ -25,18 +25,6 @@ LabelMap = Annotated[
                 "a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool or example.com/pool",
             )
         ),
-    ),
-]
-
-Quantity = Annotated[
-    str | int,
-    WithJsonSchema(
-        {
-            "x-kubernetes-int-or-string": True,
-            "maxLength": 64,
-            "minimum": 0,
-            "pattern": r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$",
-        }
     ),
 ]
 

@@ -3,40 +3,44 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, WithJsonSchema
 
 from podgate.api.base import Model, rules
-from podgate.api.common import LabelSelector, ObjectName, Quantity, Status
+from podgate.api.common import LabelSelector, ObjectName, Status
 
 Scope = Literal[
-    "Terminating", "NotTerminating", "BestEffort", "NotBestEffort", "PriorityClass", "CrossNamespacePodAffinity"
+    "Terminating",
+    "NotTerminating",
+    "BestEffort",
+    "NotBestEffort",
+    "PriorityClass",
+    "CrossNamespacePodAffinity",
+    "VolumeAttributesClass",
 ]
 
-POD_RESOURCE_PATTERN = (
-    r"^((count/)?pods|((requests|limits)\.)?(cpu|memory|ephemeral-storage)|(requests\.)?hugepages-[0-9]+[KMGT]i?"
-    r"|requests\.[^/]+/[^/]+)$"
+NATIVE_PATTERN = (
+    r"^(count/.+|services(\.nodeports|\.loadbalancers)?|persistentvolumeclaims|requests\.storage|configmaps"
+    r"|secrets|replicationcontrollers|resourcequotas|.+\.(storageclass\.storage|deviceclass\.resource)\.k8s\.io/.+)$"
 )
-
-_NATIVE = re.compile(
-    r"count/(?!pods$).+|services(\.nodeports|\.loadbalancers)?|persistentvolumeclaims|requests\.storage|configmaps"
-    r"|secrets|replicationcontrollers|resourcequotas|.+\.(storageclass\.storage|deviceclass\.resource)\.k8s\.io/.+"
-)
+_NATIVE = re.compile(NATIVE_PATTERN)
 
 
 def is_native(key: str) -> bool:
     """Whether a key of `hard` caps something that cannot wait behind a gate, and so is left to a ResourceQuota."""
-    return _NATIVE.fullmatch(key) is not None
+    return key != "count/pods" and _NATIVE.match(key) is not None
 
 
-Caps = Annotated[dict[str, Quantity], Field(max_length=64)]
+# No schema type admits all of 2, 0.5 and "500m", as a ResourceQuota does. The policy podgate-quotas checks these.
+Amount = Annotated[str | int | float, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
+Caps = Annotated[dict[str, Amount], Field(max_length=256)]
 
 
 class ScopeRequirement(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
             (
-                "self.scopeName == 'PriorityClass' || self.operator == 'Exists'",
-                "only PriorityClass takes an operator other than Exists",
+                "self.scopeName in ['PriorityClass', 'VolumeAttributesClass'] || self.operator == 'Exists'",
+                "only PriorityClass and VolumeAttributesClass take an operator other than Exists",
             ),
             (
                 "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
@@ -50,7 +54,7 @@ class ScopeRequirement(Model):
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     """How it is compared with the values."""
     values: list[ObjectName] | None = Field(None, max_length=256)
-    """The priority classes for In and NotIn."""
+    """The classes for In and NotIn."""
 
 
 class ScopeSelector(Model):
@@ -59,16 +63,9 @@ class ScopeSelector(Model):
 
 
 class PodQuotaSpec(Model):
-    hard: Caps = Field(
-        {},
-        json_schema_extra=rules(
-            (
-                f"self.all(key, key.matches(r'{POD_RESOURCE_PATTERN}'))",
-                "unknown resource; write pods, requests.cpu, limits.memory, requests.example.com/gpu or the like",
-            )
-        ),
-    )
-    """The most that the covered pods may use together, under a ResourceQuota's names."""
+    hard: Caps = Field({})
+    """The most that the covered pods may use together, under a ResourceQuota's names. A PodQuota passes the keys
+    that are not about pods, such as services, on to a ResourceQuota that it owns."""
     scopes: list[Scope] | None = Field(
         None,
         max_length=8,
@@ -113,7 +110,7 @@ class QueuedPod(Model):
     """The pod's name."""
 
 
-class PodQuotaStatus(Status):
+class QuotaStatus(Status):
     hard: dict[str, str] | None = None
     """The caps in force."""
     used: dict[str, str] | None = None
@@ -130,6 +127,14 @@ class PodQuotaStatus(Status):
     """In Observe mode, how many of the running pods this quota would have kept waiting."""
 
 
+class PodQuotaStatus(QuotaStatus):
+    shared_quota: str | None = None
+    """The SharedPodQuota that this object mirrors. Then hard and used are that quota's, over all its namespaces, and
+    the other fields are about this namespace."""
+    used_here: dict[str, str] | None = None
+    """In a mirror, what this namespace's pods use of the shared quota."""
+
+
 class NamespaceUse(Model):
     namespace: str
     """The namespace's name."""
@@ -139,7 +144,7 @@ class NamespaceUse(Model):
     """How many of its pods this quota keeps waiting."""
 
 
-class SharedPodQuotaStatus(PodQuotaStatus):
+class SharedPodQuotaStatus(QuotaStatus):
     namespace_count: int | None = None
     """How many namespaces this quota covers."""
     namespaces: list[NamespaceUse] | None = None

@@ -5,8 +5,12 @@ import click
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli import options, show
-from podgate.kube import resources
+from podgate.controller.owned import MIRROR
+from podgate.kube import errors, resources
 from podgate.kube.client import Client
+
+_COUNTS = {"WAITING": "waitingPods", "WOULD WAIT": "wouldWait", "NAMESPACES": "namespaceCount"}
+_TROUBLE = {"Ready": "False", "NativeOverlap": "True", "Mirrored": "False"}
 
 
 @click.command()
@@ -22,12 +26,29 @@ async def status(client: Client, output: str) -> None:
 
 
 async def _gather(client: Client, namespace: str | None) -> Json:
-    podgates = await client.items(resources.PODGATES)
+    quotas = await client.items(resources.POD_QUOTAS, namespace)
+    podgates = await _if_allowed(client, resources.PODGATES)
+    shared = await _if_allowed(client, resources.SHARED_POD_QUOTAS)
+    if shared is not None:  # Mirrors are for those who cannot read the originals.
+        mirrored = {MIRROR.owner_of(body) for body in quotas}
+        shared = [body for body in shared if not namespace or body["metadata"]["name"] in mirrored]
+        quotas = [body for body in quotas if not MIRROR.owner_of(body)]
     return {
-        "podgate": (podgates[0].get("status") or {}) if podgates else {},
-        "quotas": [_summary(body) for body in await client.items(resources.POD_QUOTAS, namespace)],
-        "clusters": [_summary(body) for body in await client.items(resources.TARGET_CLUSTERS)],
+        "podgate": None if podgates is None else next((body.get("status") or {} for body in podgates), {}),
+        "quotas": [_summary(body) for body in quotas],
+        "sharedQuotas": [_summary(body) for body in shared or ()],
+        "clusters": [_summary(body) for body in await _if_allowed(client, resources.TARGET_CLUSTERS) or ()],
     }
+
+
+async def _if_allowed(client: Client, resource: resources.Resource) -> list[Json] | None:
+    """List cluster-scoped objects, or return None to a tenant who may not."""
+    try:
+        return await client.items(resource)
+    except errors.ApiError as error:
+        if error.status != 403:
+            raise
+        return None
 
 
 def _summary(body: Json) -> Json:
@@ -37,7 +58,9 @@ def _summary(body: Json) -> Json:
 
 def _print(report: Json) -> None:
     install = report["podgate"]
-    if not install:
+    if install is None:
+        show.line("You may not read podgate's own health, so only quotas are shown.")
+    elif not install:
         show.line(f"podgate has not reported yet; see `kubectl -n {names.NAMESPACE} get pods`")
     else:
         available = _condition(install, "Available")
@@ -45,20 +68,32 @@ def _print(report: Json) -> None:
         show.line(f"podgate {install.get('version')} is {health}")
         show.line(f"Leader: {install.get('leader')}")
         show.line(f"Waiting pods: {install.get('waitingPods', 0)}")
-    if report["quotas"]:
-        show.line()
-        rows = [row for quota in report["quotas"] for row in _quota_rows(quota)]
-        show.table(("QUOTA", "RESOURCE", "USED", "HARD", "WAITING"), rows)
+    for heading, field in (("QUOTA", "quotas"), ("SHARED QUOTA", "sharedQuotas")):
+        if report[field]:
+            _print_quotas(heading, report[field])
     if report["clusters"]:
         show.line()
         show.table(("CLUSTER", "READY", "NODES", "PODS"), map(_cluster_row, report["clusters"]))
 
 
-def _quota_rows(quota: Json) -> list[tuple[object, ...]]:
-    name = f"{quota['namespace']}/{quota['name']}"
-    amounts = [(key, dig(quota, "used", key), hard) for key, hard in sorted(quota.get("hard", {}).items())]
-    first, *rest = amounts or [("", "", "")]
-    return [(name, *first, quota.get("waitingPods", "")), *(("", *row, "") for row in rest)]
+def _print_quotas(heading: str, quotas: list[Json]) -> None:
+    counts = {title: field for title, field in _COUNTS.items() if any(field in quota for quota in quotas)}
+    rows: list[tuple[object, ...]] = []
+    for quota in quotas:
+        amounts = [(key, dig(quota, "used", key) or "?", hard) for key, hard in sorted(quota.get("hard", {}).items())]
+        first, *rest = amounts or [("", "", "")]
+        rows.append((_name(quota), *first, *(quota.get(field, "") for field in counts.values())))
+        rows += [("", *row, *[""] * len(counts)) for row in rest]
+    show.line()
+    show.table((heading, "RESOURCE", "USED", "HARD", *counts), rows)
+    for quota in quotas:
+        for type, bad in _TROUBLE.items():
+            if (condition := _condition(quota, type)).get("status") == bad:
+                show.line(f"Warning: {_name(quota)}: {condition['message']}")
+
+
+def _name(quota: Json) -> str:
+    return "/".join(quota[key] for key in ("namespace", "name") if key in quota)
 
 
 def _cluster_row(cluster: Json) -> tuple[object, ...]:

@@ -1,0 +1,151 @@
+# A quota's amounts have no type in its CRD, so that an unquoted 0.5 works. They are checked here, with their keys.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-quotas
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector: {}
+    resourceRules:
+      - apiGroups: [podgate.dev]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        scope: "*"
+        resources: [podquotas, sharedpodquotas]
+  matchConditions:
+    - name: the-spec-is-new
+      expression: oldObject == null || dyn(object).spec != dyn(oldObject).spec
+  variables:
+    - name: spec
+      expression: dyn(object).spec
+    - name: native
+      expression: >-
+        variables.spec.hard.filter(key, key != 'count/pods' && key.matches(
+        r'^(count/.+|services(\.nodeports|\.loadbalancers)?|persistentvolumeclaims|requests\.storage|configmaps|secrets|replicationcontrollers|resourcequotas|.+\.(storageclass\.storage|deviceclass\.resource)\.k8s\.io/.+)$'))
+    - name: scopes
+      expression: >-
+        variables.spec.?scopes.orValue([]) +
+        variables.spec.?scopeSelector.?matchExpressions.orValue([]).map(entry, entry.scopeName)
+    - name: podKey
+      expression: >-
+        r'^(pods|((requests|limits)\.)?(cpu|memory|ephemeral-storage)|(requests\.)?hugepages-[-A-Za-z0-9_.]+)$'
+    - name: unknown
+      expression: >-
+        variables.spec.hard.filter(key, format.qualifiedName().validate(key).hasValue() ||
+        !(key.contains('/') || key.matches(variables.podKey) || key in variables.native))
+    - name: guesses
+      expression: >-
+        [variables.unknown[0].lowerAscii().replace('request.', 'requests.').replace('limit.', 'limits.')].map(key,
+        [key, key + 's', key + 'ory', 'requests.' + key, key.replace('cpus', 'cpu'), key.replace('requests.', '')])[0]
+        .filter(key, key.matches(variables.podKey) ||
+        key in ['requests.storage', 'services', 'secrets', 'configmaps', 'persistentvolumeclaims'])
+    - name: malformed
+      expression: >-
+        ['hard', 'surge'].filter(field, field in variables.spec).map(field, variables.spec[field].filter(key,
+        [variables.spec[field][key]].all(amount, !(type(amount) == string ? size(amount) <= 64 && amount.trim().matches(
+        r'^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$')
+        : (type(amount) == int || type(amount) == double) && double(amount) >= 0.0)))
+        .map(key, 'spec.' + field + '.' + key).join(', ')).filter(paths, paths != '')
+    - name: strayInSurge
+      expression: variables.spec.?surge.orValue({}).filter(key, !(key in variables.spec.hard) || key in variables.native)
+    # The keys that a ResourceQuota would refuse under these scopes.
+    - name: outOfScope
+      expression: >-
+        variables.spec.hard.filter(key, !key.contains('/') && variables.scopes.exists(scope,
+        scope == 'VolumeAttributesClass' ? !(key in ['persistentvolumeclaims', 'requests.storage'])
+        : key in variables.native))
+  validations:
+    - expression: size(variables.unknown) == 0
+      message: spec.hard has an unknown resource; write names like pods, requests.cpu or requests.example.com/gpu
+      messageExpression: >-
+        'spec.hard: unknown resource ' + strings.quote(variables.unknown[0]) + '; write ' +
+        (size(variables.guesses) > 0 ? variables.guesses[0] :
+        'a name like pods, requests.cpu, limits.memory, requests.example.com/gpu, services or count/jobs.batch')
+    - expression: size(variables.strayInSurge) == 0
+      message: spec.surge may name only the resources of pods that spec.hard caps
+      messageExpression: >-
+        'spec.surge: ' + strings.quote(variables.strayInSurge[0]) +
+        ' is not a resource of pods that spec.hard caps; spell it as in spec.hard, or remove it'
+    - expression: size(variables.malformed) == 0
+      messageExpression: >-
+        variables.malformed.join(', ') +
+        ': not an amount; write zero or more with an optional suffix, as 2, 0.5, 500m or 4Gi'
+    - expression: request.kind.kind == 'PodQuota' || size(variables.native) == 0
+      messageExpression: >-
+        'spec.hard: a SharedPodQuota caps only what pods use; put ' + variables.native[0] +
+        ' in a PodQuota in each namespace'
+    - expression: size(variables.native) == 0 || !(has(variables.spec.podSelector) || has(variables.spec.clusters))
+      messageExpression: >-
+        'spec.hard: podSelector and clusters choose pods, and cannot narrow ' + variables.native[0] +
+        '; put it in a PodQuota without them'
+    - expression: size(variables.outOfScope) == 0
+      messageExpression: >-
+        'spec.hard: the scopes do not apply to ' + variables.outOfScope[0] + '; put it in a PodQuota without them'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-quotas
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  policyName: podgate-quotas
+  validationActions: [Deny]
+---
+# What a ResourceQuota accepts is accepted, but with a warning if it would cap nothing.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-quota-hints
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector: {}
+    resourceRules:
+      - apiGroups: [podgate.dev]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        scope: "*"
+        resources: [podquotas, sharedpodquotas]
+  matchConditions:
+    - name: the-spec-is-new
+      expression: oldObject == null || dyn(object).spec != dyn(oldObject).spec
+  variables:
+    - name: spec
+      expression: dyn(object).spec
+    - name: native
+      expression: >-
+        variables.spec.hard.filter(key, key != 'count/pods' && key.matches(
+        r'^(count/.+|services(\.nodeports|\.loadbalancers)?|persistentvolumeclaims|requests\.storage|configmaps|secrets|replicationcontrollers|resourcequotas|.+\.(storageclass\.storage|deviceclass\.resource)\.k8s\.io/.+)$'))
+    - name: scopes
+      expression: >-
+        variables.spec.?scopes.orValue([]) +
+        variables.spec.?scopeSelector.?matchExpressions.orValue([]).map(entry, entry.scopeName)
+    - name: uncounted
+      expression: >-
+        variables.spec.hard.filter(key, key.contains('/') && !(key in variables.native) &&
+        !key.matches(r'^(count/pods$|requests\.|limits\.(cpu|memory)/)'))
+  validations:
+    - expression: size(variables.uncounted) == 0
+      messageExpression: >-
+        'spec.hard: ' + variables.uncounted.join(', ') + ' counts nothing unless a UsageRule charges that name; write ' +
+        variables.uncounted.map(key, key.startsWith('limits.') ? key.substring(7) :
+        key.startsWith('request.') ? key.substring(8) : key).map(name, 'requests.' + name).join(', ')
+    - expression: size(variables.native) == 0 || variables.scopes.all(scope, scope == 'VolumeAttributesClass')
+      messageExpression: >-
+        'spec.hard: ' + variables.native[0] + ' counts nothing under a scope of pods; put it in a PodQuota without scopes'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-quota-hints
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  policyName: podgate-quota-hints
+  validationActions: [Warn]
