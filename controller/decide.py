@@ -1,84 +1,104 @@
-"""Who goes next: priority, then age, whatever fits. Pure, so `podgate why` gets the controller's own answer."""
+"""Who goes next. Pure, so `podgate why` and `podgate queue` get the controller's own answer."""
 
-import heapq
-from collections import defaultdict
-
-from podgate.api.names import Reason
-from podgate.controller.placement import filter, score
-from podgate.controller.quota import admit
-from podgate.controller.quota.queue import Demand, Lane, Ticket
-from podgate.controller.state import Reservation, State, requests_of
+from podgate.api import names
+from podgate.controller import filing
+from podgate.controller.judge import judge
+from podgate.controller.promises import Reservation
+from podgate.controller.quota import admit, judged, queue
+from podgate.controller.quota.ledger import Account, Ticket
+from podgate.controller.quota.queue import Demand, Lane
+from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.state import State
 from podgate.controller.verdict import Admit, Wait
-from podgate.core import words
 
 
 def decide(state: State, most: int | None = None) -> list[Reservation]:
-    """Judge the lanes that something has happened to, and reserve room for the pods that fit.
+    """Judge, in fair order, the lanes that something has happened to, and reserve room for whatever fits.
 
     After `most` reservations the rest stays undecided, so that the caller can let other work run.
     """
-    # A pod can be seen before its namespace is. That event will bring it up again.
-    namespaces = state.undecided & state.namespaces.keys()
-    heap = [_entry(lane) for lane in state.queue.lanes(namespaces)]
-    heapq.heapify(heap)
+    filing.file_changes(state)
+    namespaces, accounts = _contenders(state)
+    for account in accounts:
+        account.holds.clear()
+    first_waiters: set[tuple[QuotaKey, str]] = set()
     reservations: list[Reservation] = []
-    while heap and len(reservations) != most:
-        _, ticket, lane = heapq.heappop(heap)
+
+    def share(namespace: str) -> float:
+        shared = (account for account in state.ledger.accounts_in(namespace) if account.quota.key.shared)
+        return max((account.share(namespace) for account in shared), default=0)
+
+    def following(lane: Lane, _: Ticket) -> Ticket | None:
+        return lane.tickets[0] if lane.tickets and lane.verdict is None else None
+
+    for lane, ticket in queue.turns(state.queue.lanes(namespaces), share, following):
+        if most is not None and len(reservations) >= most:
+            state.undecided = namespaces
+            return reservations
         verdict = judge(state, lane.demand)
-        if isinstance(verdict, Wait):
+        if isinstance(verdict, Admit):
+            lane.verdict = None
+            reservations += _reserve(state, lane.demand, ticket, verdict)
+        else:
             lane.verdict = verdict
-            continue
-        lane.verdict = None
-        reservations.append(state.reserve(state.pods[ticket.uid], verdict.cluster))
-        if lane.tickets:
-            heapq.heappush(heap, _entry(lane))
-    state.undecided = {lane.demand.charge.namespace for *_, lane in heap}
+            _hold(state, lane, ticket, verdict, first_waiters)
+    state.touched |= namespaces
+    state.undecided = set()
     return reservations
-
-
-def judge(state: State, demand: Demand) -> Admit | Wait:
-    if demand.obstacle:
-        return demand.obstacle
-    cluster = None
-    if demand.placement:
-        requests, labels = requests_of(demand.charge.cost), state.namespaces[demand.charge.namespace]
-        objections = {
-            cluster: filter.objection(cluster, demand.placement, requests, labels)
-            for cluster in state.fleet.clusters.values()
-        }
-        passing = [cluster for cluster, objection in objections.items() if objection is None]
-        if not passing:
-            return _no_cluster({cluster.name: objection for cluster, objection in objections.items() if objection})
-        cluster = score.rank(passing, requests)[0].name
-    if missing := admit.shortfalls(demand.charge.cost, state.ledger.covering(demand.charge)):
-        if hopeless := [shortfall for shortfall in missing if shortfall.hopeless]:
-            return Wait(Reason.EXCEEDS_QUOTA, "it can never fit: ask for less, or raise the quota", tuple(hopeless))
-        return Wait(Reason.WAITING_FOR_QUOTA, shortfalls=tuple(missing))
-    return Admit(cluster)
 
 
 def still_holds(state: State, reservation: Reservation) -> bool:
     """Whether a decision survives what changed since it was made, such as a lowered quota or an edited cluster."""
-    pod, cluster = reservation.pod, reservation.cluster
+    cluster = reservation.cluster
     if cluster and state.fleet.clusters.get(cluster.name) is not cluster:
         return False
-    charge = state.ledger.charge_of(pod.namespace, pod.uid)
-    return not any(
-        account.free(resource) < 0
-        for account in state.ledger.covering(charge)
-        for resource in charge.cost.keys() & account.quota.hard.keys()
+    if reservation.exempt:
+        return True
+    charge = state.charge_of(state.pods[reservation.pod.uid])
+    return all(
+        account.free(resource) + (account.quota.surge.get(resource, 0) if reservation.surges else 0) >= 0
+        for account, needed in admit.needs([charge], state.ledger).items()
+        for resource in needed
     )
 
 
-def _entry(lane: Lane) -> tuple[int, Ticket, Lane]:
-    return -lane.demand.priority, lane.tickets[0], lane
+def _contenders(state: State) -> tuple[set[str], set[Account]]:
+    """Return the namespaces whose waiters may be affected, directly or through shared quotas, and their accounts."""
+    namespaces, accounts = set(state.undecided), set()
+    unvisited = list(namespaces)
+    while unvisited:
+        for account in state.ledger.accounts_in(unvisited.pop()):
+            if account not in accounts:
+                accounts.add(account)
+                found = (account.used_in.keys() & state.queue.namespaces) - namespaces
+                namespaces |= found
+                unvisited += found
+    # A pod can be seen before its namespace is. That event will bring it up again.
+    return {name for name in namespaces if name in state.ledger.namespaces}, accounts
 
 
-def _no_cluster(objections: dict[str, str]) -> Wait:
-    if not objections:
-        return Wait(Reason.WAITING_FOR_CLUSTER, "there is no TargetCluster; an admin must create one")
-    alike: defaultdict[str, list[str]] = defaultdict(list)
-    for name, objection in sorted(objections.items()):
-        alike[objection].append(name)
-    lines = [f"{words.some(names)}: {objection}" for objection, names in alike.items()]
-    return Wait(Reason.WAITING_FOR_CLUSTER, words.some(lines, 10, "; "))
+def _reserve(state: State, demand: Demand, ticket: Ticket, verdict: Admit) -> list[Reservation]:
+    pods = [state.pods[uid] for uid in ticket.uids]
+    cutoff = max(pod.created for pod in pods) if len(pods) > 1 else demand.group_cutoff
+    cluster = state.fleet.clusters[verdict.cluster] if verdict.cluster else None
+    batch = []
+    for pod in pods:
+        record = judged.make(state.keys_read(pod.namespace), pod.labels, pod.judged_scopes)
+        if cluster:
+            record[names.CLUSTER_LABEL] = cluster.name
+        batch.append(Reservation(pod, cluster, record, verdict.surges, demand.exempt, cutoff))
+    for reservation in batch:
+        reservation.batch = batch if len(batch) > 1 else []
+        state.reserve(reservation)
+    return batch
+
+
+def _hold(state: State, lane: Lane, ticket: Ticket, verdict: Wait, first_waiters: set[tuple[QuotaKey, str]]) -> None:
+    """Keep what the first waiter lacks from all who come after it, once it has waited long enough."""
+    overdue = lane.demand.urgent or state.clock() - ticket.created >= state.settings.queue.reserve_after_seconds
+    lane.holder = None
+    for shortfall in verdict.contended:
+        if (shortfall.quota, shortfall.resource) not in first_waiters:
+            first_waiters.add((shortfall.quota, shortfall.resource))
+            if overdue:
+                state.ledger.accounts[shortfall.quota].holds[shortfall.resource] = lane.holder = ticket

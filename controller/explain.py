@@ -53,13 +53,13 @@ class Explainer:
             if lane.verdict is None:
                 continue
             gist, message = lane.verdict.gist, lane.verdict.message
-            for ticket in lane.tickets:
-                told = self._told.get(ticket.uid)
+            for uid in (uid for ticket in lane.tickets for uid in ticket.uids):
+                told = self._told.get(uid)
                 if told is None:
-                    waited = min(max(self._state.clock() - ticket.created - 1, 0), _PATIENCE_SECONDS)
-                    told = self._told[ticket.uid] = _Told(now + _PATIENCE_SECONDS - waited)
+                    waited = min(max(self._state.clock() - self._state.pods[uid].created - 1, 0), _PATIENCE_SECONDS)
+                    told = self._told[uid] = _Told(now + _PATIENCE_SECONDS - waited)
                 if told.gist != gist and told.not_before <= now:
-                    pod = self._state.pods[ticket.uid]
+                    pod = self._state.pods[uid]
                     if pod.gated and pod.gated.message == message:
                         told.gist = gist
                     else:

@@ -3,11 +3,13 @@
 import asyncio
 
 from podgate.certs.rotate import Rotation
+from podgate.controller import bookkeeping
 from podgate.controller.admission import Admission
 from podgate.controller.explain import Explainer
 from podgate.controller.loop import ReleaseLoop
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
+from podgate.controller.status.quota_reporter import QuotaReporter
 from podgate.controller.status.reporter import Reporter
 from podgate.kube import tasks
 from podgate.kube.client import Client
@@ -20,7 +22,9 @@ class Leader:
     ) -> None:
         self.client = client
         self.admission = Admission(client)
+        self.quotas = QuotaReporter(client, state, sources)
         self.caught_up = False
+        self._state = state
         self._sources = sources
         self._loop = ReleaseLoop(client, state, wake, may_release=lambda: lease.held and sources.synced)
         self._explainer = Explainer(client, state, is_busy=lambda: self._loop.outbox.backed_up)
@@ -48,4 +52,11 @@ class Leader:
         # A warm cache may lag behind the last releases of the previous leader.
         await self._sources.resync()
         self.caught_up = True
-        await tasks.race(self._loop.run(), self._explainer.run(), self._reporter.run())
+        await tasks.race(
+            self._loop.run(),
+            self._explainer.run(),
+            self._reporter.run(),
+            self.quotas.run(),
+            bookkeeping.record_older_pods(self.client, self._state),
+            bookkeeping.recount_now_and_then(self._state),
+        )

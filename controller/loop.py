@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from podgate.controller import decide, release
 from podgate.controller.outbox import Outbox
-from podgate.controller.state import Reservation, State
+from podgate.controller.promises import Reservation
+from podgate.controller.state import State
 from podgate.kube import tasks
 from podgate.kube.client import Client
 
@@ -36,10 +37,10 @@ class ReleaseLoop:
                 self._wake.clear()  # The reservations just made are no news.
                 while next_one := self.outbox.take():
                     sending.create_task(self._send(next_one))
-                if self._state.undecided:
+                if not self._state.settled:
                     await asyncio.sleep(0)
                 else:
-                    await tasks.pause(self._wake, self._state.run_timers())
+                    await tasks.pause(self._wake, self._state.seconds_to_next_timer)
 
     async def _send(self, reservation: Reservation) -> None:
         try:
@@ -59,8 +60,12 @@ class ReleaseLoop:
             return True
         if not self._may_release():
             return False
-        if decide.still_holds(state, reservation):
-            return await release.send(self._client, state, reservation)
+        if all(decide.still_holds(state, each) for each in reservation.batch or [reservation]):
+            return (
+                await self._rehearse(reservation.batch)
+                if reservation.batch
+                else await release.send(self._client, state, reservation)
+            )
         if reservation.in_doubt_until > state.clock():
             return False
         # Take back all that is unsent, not only this one, so that what room is left goes to the first in line.
@@ -70,3 +75,10 @@ class ReleaseLoop:
             else:
                 state.cancel(unsent)
         return True
+
+    async def _rehearse(self, batch: list[Reservation]) -> bool:
+        settled = await release.rehearse(self._client, self._state, batch)
+        if settled:
+            for reservation in filter(self._state.stands, batch):
+                self.outbox.put(reservation)
+        return settled

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 
-from podgate.controller.state import Reservation
+from podgate.controller.promises import Reservation
 
 _IN_FLIGHT_PER_NAMESPACE = 16
 _IN_FLIGHT = 32
@@ -18,6 +18,8 @@ class Outbox:
         return bool(self._unsent)
 
     def put(self, reservation: Reservation) -> None:
+        if reservation.batch and reservation is not reservation.batch[0]:
+            return  # The first member stands for its group until the dry run.
         self._unsent.setdefault(reservation.pod.namespace, deque()).append(reservation)
 
     def take(self) -> Reservation | None:

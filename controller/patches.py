@@ -1,4 +1,4 @@
-"""What the controller writes to a waiting pod, as strategic merge patches.
+"""What the controller writes to a pod, as strategic merge patches.
 
 Each is guarded by the version that was judged: the pod may have been resized, released or replaced since.
 """
@@ -6,19 +6,28 @@ Each is guarded by the version that was judged: the pod may have been resized, r
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.pods import Gated, Pod
-from podgate.controller.state import Reservation
+from podgate.controller.promises import Reservation
+from podgate.controller.quota import judged
+from podgate.core import times
 
 
 def release(reservation: Reservation) -> Json:
     """Narrow the pod to its cluster and remove our gates, in one write."""
     pod, gated = reservation.pod, reservation.pod.gated
     assert gated
-    metadata: Json = {"resourceVersion": pod.version, "annotations": {names.ARRIVAL_ANNOTATION: None, **_mended(gated)}}
+    annotations = {
+        names.ARRIVAL_ANNOTATION: None,
+        names.JUDGED_ANNOTATION: judged.dumps(reservation.record),
+        names.GROUP_CUTOFF_ANNOTATION: times.show(reservation.group_cutoff) if reservation.group_cutoff else None,
+        names.NARROWED_ANNOTATION: _added_selector(reservation),
+        **_mended(gated),
+    }
+    cluster = reservation.cluster.name if reservation.cluster else None
+    metadata = {"resourceVersion": pod.version, "annotations": annotations, "labels": {names.CLUSTER_LABEL: cluster}}
     spec: Json = {
         "schedulingGates": [{"$patch": "delete", "name": gate} for gate in names.GATES if gate in gated.gates]
     }
     if reservation.cluster:
-        metadata["labels"] = {names.CLUSTER_LABEL: reservation.cluster.name}
         spec["nodeSelector"] = reservation.cluster.target.node_selector
     return {"metadata": metadata, "spec": spec}
 
@@ -36,7 +45,28 @@ def scheduled_message(version: str, message: str) -> Json:
     return {"metadata": {"resourceVersion": version}, "status": {"conditions": [condition]}}
 
 
+def record(pod: Pod, keys: frozenset[str]) -> Json | None:
+    """Add to a released pod's record the keys that it lacks, if any."""
+    if keys <= pod.record.keys():
+        return None
+    text = judged.dumps(judged.make(keys | pod.record.keys(), pod.judged_labels, pod.judged_scopes))
+    return {"metadata": {"resourceVersion": pod.version, "annotations": {names.JUDGED_ANNOTATION: text}}}
+
+
+def _added_selector(reservation: Reservation) -> str | None:
+    """Name what the release adds to the nodeSelector, so that a copy of the pod can be told from its author's wishes."""
+    gated, cluster = reservation.pod.gated, reservation.cluster
+    if not (cluster and gated and gated.placement):
+        return None
+    own = gated.placement.node_level["nodeSelector"] or {}
+    return ",".join(f"{key}={value}" for key, value in cluster.target.node_selector.items() if key not in own) or None
+
+
 def _mended(gated: Gated) -> Json:
-    if gated.placement and (resolved := gated.placement.resolved.dumps()) != gated.resolved:
+    if (
+        gated.placement
+        and gated.asks_for_placement
+        and (resolved := gated.placement.resolved.dumps()) != gated.resolved
+    ):
         return {names.RESOLVED_ANNOTATION: resolved}
     return {}

@@ -1,14 +1,25 @@
-"""The little that the controller remembers of a pod. Its JSON would take forty times the memory."""
+"""The little that the controller remembers of a pod, in place of its JSON."""
 
 import sys
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.controller.placement import request
 from podgate.controller.placement.request import Request
-from podgate.core import scopes, times, usage
-from podgate.core.frozen import Frozen, freeze
+from podgate.controller.quota import judged
+from podgate.core import groups, owners, scopes, times, usage
+from podgate.core.frozen import EMPTY, Frozen, freeze
+
+
+class Price(NamedTuple):
+    """What a pod is charged, where a UsageRule has a say in that."""
+
+    cost: Frozen[int]
+    unstated: frozenset[str]
+    pending: str | None = None
+    """Why the price is not known yet. The pod waits until it is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,14 +28,20 @@ class Gated:
 
     gates: tuple[str, ...]
     priority: int
-    created: float
     arrival: int
     """Orders pods that were created in the same second: the first resourceVersion that was seen."""
+    first_seen: float
     placement: Request | None
+    """Also read for a group's member that does not ask for placement, since it goes where its group goes."""
+    group_size: groups.Size | None
     resolved: str | None
     """The resolved-constraints annotation as stored, which is out of date once a user mends the constraints."""
     message: str
     """What the pod's PodScheduled condition says."""
+
+    @property
+    def asks_for_placement(self) -> bool:
+        return names.PLACEMENT_GATE in self.gates
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,54 +50,93 @@ class Pod:
     namespace: str
     name: str
     version: str
+    created: float
     labels: Frozen[str]
-    scopes: Frozen[str]
+    record: judged.Record
+    judged_labels: Frozen[str]
+    judged_scopes: Frozen[str]
     cost: Frozen[int]
+    unstated: frozenset[str]
+    """The requests and limits of CPU and memory that some container leaves open."""
+    owner: str | None
+    """The UID of its controller."""
+    owner_kind: str | None
+    creator: str | None
+    """Who created it with that owner."""
+    group_cutoff: float | None
     node: str | None
-    finished: bool
+    phase: str
     charged_until: float | None
     """For a pod that is being deleted, when Kubernetes stops charging for it."""
     gated: Gated | None
 
     @property
     def cluster(self) -> str | None:
-        return self.labels.get(names.CLUSTER_LABEL)
+        return None if self.gated else self.judged_labels.get(names.CLUSTER_LABEL)
+
+    @property
+    def group(self) -> str | None:
+        return self.labels.get(names.GROUP_LABEL)
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def alive(self) -> bool:
+        """Whether it has neither finished nor been asked to."""
+        return not self.finished and self.charged_until is None
 
     def is_over(self, now: float) -> bool:
         return self.finished or (self.charged_until is not None and now >= self.charged_until)
 
 
-def read(body: Json, previous: Pod | None = None) -> Pod:
+def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
     metadata, spec = body["metadata"], body["spec"]
+    annotations = metadata.get("annotations") or {}
+    gated = _read_gated(body, previous.gated if previous else None, now)
+    record = EMPTY if gated else judged.read(annotations.get(names.JUDGED_ANNOTATION))
+    labels = freeze(metadata.get("labels"))
+    owner = owners.controller_of(metadata)
     deleted = metadata.get("deletionTimestamp")
     return Pod(
         uid=metadata["uid"],
         namespace=sys.intern(metadata["namespace"]),
         name=metadata["name"],
         version=metadata["resourceVersion"],
-        labels=freeze(metadata.get("labels")),
-        scopes=freeze(scopes.of_pod(spec)),
+        created=times.parse(metadata["creationTimestamp"]),
+        labels=labels,
+        record=record,
+        judged_labels=judged.labels(labels, record),
+        judged_scopes=judged.scopes(freeze(scopes.of_pod(spec)), record),
         cost=freeze(usage.cost(body)),
+        unstated=usage.unstated(spec),
+        owner=sys.intern(owner["uid"]) if owner else None,
+        owner_kind=sys.intern(owner["kind"]) if owner else None,
+        creator=owners.creator(annotations, owner),
+        group_cutoff=groups.read_cutoff(annotations),
         node=sys.intern(spec["nodeName"]) if spec.get("nodeName") else None,
-        finished=dig(body, "status", "phase") in ("Succeeded", "Failed"),
+        phase=sys.intern(dig(body, "status", "phase") or "Pending"),
         charged_until=times.parse(deleted) + metadata.get("deletionGracePeriodSeconds", 0) if deleted else None,
-        gated=_read_gated(body, previous.gated if previous else None),
+        gated=gated,
     )
 
 
-def _read_gated(body: Json, previous: Gated | None) -> Gated | None:
+def _read_gated(body: Json, previous: Gated | None, now: float) -> Gated | None:
     metadata, spec = body["metadata"], body["spec"]
     gates = tuple(gate["name"] for gate in spec.get("schedulingGates") or ())
     if names.QUOTA_GATE not in gates and names.PLACEMENT_GATE not in gates:
         return None
     annotations = metadata.get("annotations") or {}
+    grouped = names.GROUP_LABEL in (metadata.get("labels") or ())
     conditions = dig(body, "status", "conditions") or ()
     return Gated(
         gates=gates,
         priority=spec.get("priority", 0),
-        created=times.parse(metadata["creationTimestamp"]),
         arrival=previous.arrival if previous else _arrival(annotations, metadata["resourceVersion"]),
-        placement=request.read(annotations, spec) if names.PLACEMENT_GATE in gates else None,
+        first_seen=previous.first_seen if previous else now,
+        placement=request.read(annotations, spec) if grouped or names.PLACEMENT_GATE in gates else None,
+        group_size=groups.read_size(annotations) if grouped else None,
         resolved=annotations.get(names.RESOLVED_ANNOTATION),
         message=next((entry.get("message", "") for entry in conditions if entry["type"] == "PodScheduled"), ""),
     )

@@ -1,29 +1,31 @@
 """Send one release, and act on what the API server answers."""
 
+import asyncio
 import contextlib
 import logging
 
 from podgate.api import names
 from podgate.api.names import Reason
+from podgate.api.raw import Json
 from podgate.controller import metrics, patches
-from podgate.controller.state import Refusal, Reservation, State
+from podgate.controller.promises import DOUBT_SECONDS, Refusal, Reservation
+from podgate.controller.state import State
 from podgate.kube import errors, tasks
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import PODS
 
 log = logging.getLogger(__name__)
 
-_DOUBT_SECONDS = 65  # The API server gives a request up after a minute.
+_DRY_RUNS_AT_A_TIME = 16
 _LONGEST_WORDS = 600
 
 
 async def send(client: Client, state: State, reservation: Reservation) -> bool:
     """Return True if the matter is settled, and False if the reservation must be kept and sent again."""
     pod = reservation.pod
-    earlier_doubt, reservation.in_doubt_until = reservation.in_doubt_until, state.clock() + _DOUBT_SECONDS
+    earlier_doubt, reservation.in_doubt_until = reservation.in_doubt_until, state.clock() + DOUBT_SECONDS
     try:
-        patch = patches.release(reservation)
-        reply = await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, metadata_only=True)
+        reply = await _patch(client, reservation)
     except errors.KubeError as error:
         if errors.is_stale(error):
             return True  # The watch will show what became of the pod.
@@ -41,7 +43,7 @@ async def send(client: Client, state: State, reservation: Reservation) -> bool:
         return True
     assert pod.gated
     metrics.RELEASES.inc()
-    metrics.TIME_TO_RELEASE.observe(max(state.clock() - pod.gated.created, 0))
+    metrics.TIME_TO_RELEASE.observe(max(state.clock() - pod.created, 0))
     others = [gate for gate in pod.gated.gates if gate not in names.GATES]
     if others and pod.gated.message.startswith(tuple(Reason)):  # No scheduler will replace our old message yet.
         patch = patches.scheduled_message(version, f"{Reason.WAITING_FOR_OTHER_GATES}: {', '.join(others)}")
@@ -50,9 +52,40 @@ async def send(client: Client, state: State, reservation: Reservation) -> bool:
     return True
 
 
+async def rehearse(client: Client, state: State, batch: list[Reservation]) -> bool:
+    """Dry-run a group's releases, so that a member that admission would refuse keeps all of them from starting.
+
+    Return True if the batch is now committed or cancelled, and False if it must be tried again.
+    """
+
+    async def dry_run(reservation: Reservation) -> errors.KubeError | None:
+        try:
+            await _patch(client, reservation, dry_run=True)
+        except errors.KubeError as error:
+            return error
+        return None
+
+    for start in range(0, len(batch), _DRY_RUNS_AT_A_TIME):
+        members = batch[start : start + _DRY_RUNS_AT_A_TIME]
+        for reservation, error in zip(members, await asyncio.gather(*map(dry_run, members)), strict=True):
+            if isinstance(error, errors.ApiError) and error.refused and not errors.is_stale(error):
+                _refused(state, reservation, str(error))
+            if error or not state.stands(reservation):
+                return not state.stands(reservation)
+    state.commit(batch)
+    return True
+
+
+async def _patch(client: Client, reservation: Reservation, *, dry_run: bool = False) -> Json:
+    pod, patch = reservation.pod, patches.release(reservation)
+    return await client.patch(
+        PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, dry_run=dry_run, metadata_only=True
+    )
+
+
 def _refused(state: State, reservation: Reservation, words: str) -> None:
     pod = reservation.pod
-    count = state.refusals[pod.uid].count + 1 if pod.uid in state.refusals else 1
+    count = state.refusals[pod.uid].times + 1 if pod.uid in state.refusals else 1
     log.warning("the release of pod %s/%s was refused: %r", pod.namespace, pod.name, words[:_LONGEST_WORDS])
     metrics.REFUSED_RELEASES.inc()
     retry_at = state.clock() + tasks.backoff(count, first=2, longest=30)

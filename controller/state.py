@@ -1,52 +1,35 @@
-"""The controller's picture of the cluster: a cache that is rebuilt from the API, plus the releases under way.
+"""The controller's picture of the cluster: a cache that is rebuilt from the API, plus what it has promised.
 
-Every event ends in `refile`, which derives a pod's charge, load and lane from what is known now. Nothing is counted
-up or down per event, so events may repeat, or come in any order between resources.
+Every event ends in `_rebook`, which derives a pod's charge and load from what is known now. Nothing is counted up or
+down per event, so events may repeat, or come in any order between resources.
 """
 
 import functools
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from typing import TypeVar
 
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
-from podgate.api.names import Reason
-from podgate.api.raw import Json, Labels
+from podgate.api.raw import Json
 from podgate.controller import pods
 from podgate.controller.placement import fleet
-from podgate.controller.placement.fleet import Cluster, Fleet, Load
-from podgate.controller.pods import Gated, Pod
-from podgate.controller.quota import quotas
+from podgate.controller.placement.fleet import Fleet, Load
+from podgate.controller.pods import Pod, Price
+from podgate.controller.promises import DOUBT_SECONDS, Growth, Refusal, Reservation
+from podgate.controller.quota import quotas, surge
 from podgate.controller.quota.ledger import Ledger
-from podgate.controller.quota.queue import Demand, Queue, Ticket
-from podgate.controller.quota.quotas import Charge, QuotaKey
-from podgate.controller.verdict import Wait
-from podgate.core import usage
+from podgate.controller.quota.queue import Queue
+from podgate.controller.quota.quotas import Charge, Namespace, QuotaKey
+from podgate.core import quantity, selectors, usage
 from podgate.core.frozen import Frozen, freeze
 
 _FINISHED_COST = freeze(usage.FINISHED_COST)
 
-
-@dataclass(eq=False)
-class Reservation:
-    """Room that is kept for a pod from the decision to release it until the watch shows what came of that.
-
-    The release is guarded by the version of the pod that was judged. So once any other version is seen, the release
-    has either happened or never can, and the reservation ends.
-    """
-
-    pod: Pod
-    cluster: Cluster | None
-    in_doubt_until: float = 0
-    """Until then a patch that was sent, and not turned down, may yet land."""
-
-
-@dataclass(frozen=True)
-class Refusal:
-    words: str
-    count: int
-    retry_at: float
+Key = TypeVar("Key")
+GroupKey = tuple[str, str]
+"""A namespace and a group's name."""
 
 
 class State:
@@ -54,16 +37,31 @@ class State:
         self.clock = clock
         self.settings = PodGateSpec()
         self.pods: dict[str, Pod] = {}
-        self.namespaces: dict[str, Labels] = {}
+        self.groups: defaultdict[GroupKey, set[str]] = defaultdict(set)
+        self.waiting: defaultdict[str, set[str]] = defaultdict(set)
+        """The pods that are gated and have no reservation, by namespace."""
         self.ledger = Ledger()
         self.queue = Queue()
         self.fleet = Fleet()
+        self.rollouts = surge.Rollouts()
         self.reservations: dict[str, Reservation] = {}
         self.refusals: dict[str, Refusal] = {}
+
+        # Work that events leave for others, who clear it.
+        self.unfiled: set[str] = set()
+        self.unfiled_groups: set[GroupKey] = set()
         self.undecided: set[str] = set()
         """Namespaces whose waiting pods must be judged again."""
+        self.unrecorded: set[str] = set()
+        """Released pods that a selector reads more of than their record holds."""
         self.touched: set[str] = set()
         """Namespaces whose quotas' status may be out of date."""
+        self.touched_quotas: set[QuotaKey] = set()
+
+        self._prices: dict[str, Price] = {}
+        self._growths: dict[str, Growth] = {}
+        self._rule_labels: frozenset[str] = frozenset()
+        self._gated_namespaces = self.settings.namespace_selector.to_json()
         self._on_change = on_change
         self._timers: list[tuple[float, str]] = []
 
@@ -71,138 +69,224 @@ class State:
 
     def set_pod(self, uid: str, body: Json | None) -> None:
         previous = self.pods.get(uid)
-        if body is None:
-            if previous:
-                self._forget(previous)
-            return
-        pod = self.pods[uid] = pods.read(body, previous)
-        if uid in self.reservations and self.reservations[uid].pod.version != pod.version:
-            del self.reservations[uid]
-        if not pod.gated:
-            self.refusals.pop(uid, None)
-        if pod.charged_until and pod.charged_until != (previous and previous.charged_until):
-            self._refile_at(pod.charged_until, uid)  # No event marks that moment.
-        self.refile(pod)
+        pod = pods.read(body, previous, self.clock()) if body else None
+        if previous:
+            self._retire(previous, pod)
+        if pod:
+            self.pods[uid] = pod
+            if pod.group:
+                self.groups[pod.namespace, pod.group].add(uid)
+            if pod.charged_until and pod.charged_until != (previous and previous.charged_until):
+                self.revisit_at(pod.charged_until, uid)  # No event marks that moment.
+            self._rebook(pod)
+
+    def set_price(self, uid: str, price: Price | None) -> None:
+        if uid in self.pods and self._prices.get(uid) != price:
+            self._prices.pop(uid, None)
+            if price:
+                self._prices[uid] = price
+            self._rebook(self.pods[uid])
+
+    def set_rule_labels(self, keys: frozenset[str]) -> None:
+        if keys != self._rule_labels:
+            self._rule_labels = keys
+            self._reconsider(self.ledger.namespaces)
 
     def set_quota(self, key: QuotaKey, body: Json | None) -> None:
-        quota = quotas.read(body) if body else None
-        account = self.ledger.accounts.get(key)
-        if quota != (account and account.quota):
-            self.ledger.set_quota(key, quota)
-        self._stir([key.namespace])
+        self.touched_quotas.add(key)
+        self._reconsider(self.ledger.set_quota(key, quotas.read(body) if body else None))
 
     def set_namespace(self, name: str, body: Json | None) -> None:
-        if body:
-            self.namespaces[name] = body["metadata"].get("labels") or {}
-        else:
-            self.namespaces.pop(name, None)
-        self._stir([name])
+        metadata = body["metadata"] if body else {}
+        namespace = Namespace(metadata.get("labels") or {}, metadata.get("annotations") or {}) if body else None
+        self.touched_quotas.update(account.quota.key for account in self.ledger.accounts_in(name))
+        if affected := self.ledger.set_namespace(name, namespace):
+            self._reconsider([name])
+            self.stir(affected)
+
+    def set_replica_set(self, namespace: str, uid: str, body: Json | None) -> None:
+        if self.rollouts.set_replica_set(uid, surge.read_replica_set(body["metadata"]) if body else None):
+            self.stir([namespace])
 
     def set_node(self, name: str, body: Json | None) -> None:
         if self.fleet.set_node(name, fleet.read_node(body) if body else None):
             self._stir_placement()
 
     def set_target(self, name: str, body: Json | None) -> None:
-        self.fleet.set_target(name, fleet.read_target(body) if body else None)
-        self._stir_placement()
+        if self.fleet.set_target(name, fleet.read_target(body) if body else None):
+            self._stir_placement()
 
     def set_settings(self, body: Json | None) -> None:
         """Take in the PodGate. If it is deleted, its settings stay in force until it has been made again."""
         if body and (settings := PodGateSpec.model_validate(body.get("spec") or {})) != self.settings:
             self.settings = settings
-            for pod in self.waiting(self.queue.namespaces):
-                self.refile(pod)
+            self._gated_namespaces = settings.namespace_selector.to_json()
+            self._reconsider(self.ledger.namespaces)
 
-    # What the release loop did.
+    # What the controller promised.
 
-    def reserve(self, pod: Pod, cluster: str | None) -> Reservation:
-        reservation = self.reservations[pod.uid] = Reservation(pod, self.fleet.clusters[cluster] if cluster else None)
-        self.refile(pod)
-        return reservation
+    def reserve(self, reservation: Reservation) -> None:
+        self.reservations[reservation.pod.uid] = reservation
+        self._rebook(reservation.pod)
 
     def stands(self, reservation: Reservation) -> bool:
         return self.reservations.get(reservation.pod.uid) is reservation
 
+    def commit(self, batch: list[Reservation]) -> None:
+        """Let each member of a group be released on its own from here on."""
+        for reservation in batch:
+            reservation.batch = []
+            self._rebook(self.pods[reservation.pod.uid])
+
     def cancel(self, reservation: Reservation, refusal: Refusal | None = None) -> None:
         """Give reserved room back. The caller must know that no patch can land any more."""
-        if self.stands(reservation):
-            uid = reservation.pod.uid
-            del self.reservations[uid]
-            if refusal:
-                self.refusals[uid] = refusal
-                self._refile_at(refusal.retry_at, uid)
-            self.refile(self.pods[uid])
+        if not self.stands(reservation):
+            return
+        if refusal:
+            self.refusals[reservation.pod.uid] = refusal
+            self.revisit_at(refusal.retry_at, reservation.pod.uid)
+        for each in reservation.batch or [reservation]:
+            del self.reservations[each.pod.uid]
+            self._rebook(self.pods[each.pod.uid])
 
-    def run_timers(self) -> float | None:
-        """Catch up with the clock, and return the seconds until that is next needed."""
-        now = self.clock()
-        while self._timers and self._timers[0][0] <= now:
-            if pod := self.pods.get(heapq.heappop(self._timers)[1]):
-                self.refile(pod)
-        return self._timers[0][0] - now if self._timers else None
+    def reserve_growth(self, uid: str, cost: Frozen[int], from_version: str) -> None:
+        if earlier := self._growths.get(uid):
+            cost = freeze(quantity.largest(cost, earlier.cost))
+        growth = self._growths[uid] = Growth(cost, int(from_version), self.clock() + DOUBT_SECONDS)
+        self.revisit_at(growth.expires, uid)
+        self._rebook(self.pods[uid])
 
-    # What follows from all that.
-
-    def waiting(self, namespaces: Iterable[str]) -> list[Pod]:
-        return [self.pods[ticket.uid] for lane in self.queue.lanes(namespaces) for ticket in lane.tickets]
-
-    def refile(self, pod: Pod) -> None:
-        now = self.clock()
-        reservation = self.reservations.get(pod.uid)
-        charge = Charge(pod.namespace, pod.cost, pod.scopes)
-        if pod.gated and not reservation:
-            changed = self._book(pod, None, None)
-            if pod.finished or pod.charged_until:
-                changed |= self.queue.remove(pod.uid)
-            else:
-                gated = pod.gated
-                demand = Demand(charge, gated.priority, gated.placement, self._obstacle(pod, gated, now))
-                changed |= self.queue.put(demand, Ticket(gated.created, gated.arrival, pod.uid))
-        elif pod.is_over(now):
-            changed = self._book(pod, charge._replace(cost=_FINISHED_COST), None) | self.queue.remove(pod.uid)
-        else:
-            cluster = reservation.cluster.name if reservation and reservation.cluster else pod.cluster
-            load = Load(requests_of(pod.cost), pod.node, cluster) if pod.node or cluster else None
-            changed = self._book(pod, charge, load) | self.queue.remove(pod.uid)
-        if changed:
-            self._stir([pod.namespace])
-        elif self.fleet.touched:
-            self._on_change()
-
-    def _obstacle(self, pod: Pod, gated: Gated, now: float) -> Wait | None:
-        if gated.placement and (problem := gated.placement.resolved.problem):
-            return Wait(Reason.INVALID_CONSTRAINTS, problem)
-        if others := [gate for gate in gated.gates if gate not in (*names.GATES, *self.settings.ignored_gates)]:
-            return Wait(Reason.WAITING_FOR_OTHER_GATES, f"it holds no quota until {', '.join(others)} is removed")
-        if (refusal := self.refusals.get(pod.uid)) and now < refusal.retry_at:
-            return Wait(Reason.RELEASE_REFUSED, refusal.words)
-        return None
-
-    def _book(self, pod: Pod, charge: Charge | None, load: Load | None) -> bool:
-        self.fleet.set_load(pod.uid, load)
-        return self.ledger.set_charge(pod.namespace, pod.uid, charge)
-
-    def _forget(self, pod: Pod) -> None:
-        for records in (self.pods, self.reservations, self.refusals):
-            records.pop(pod.uid, None)
-        self._book(pod, None, None)
-        self.queue.remove(pod.uid)
-        self._stir([pod.namespace])
-
-    def _refile_at(self, moment: float, uid: str) -> None:
+    def revisit_at(self, moment: float, uid: str) -> None:
         heapq.heappush(self._timers, (moment, uid))
         self._on_change()
 
-    def _stir(self, namespaces: Iterable[str]) -> None:
+    def run_timers(self) -> None:
+        while self._timers and self._timers[0][0] <= self.clock():
+            if pod := self.pods.get(heapq.heappop(self._timers)[1]):
+                self._rebook(pod)
+
+    def stir(self, namespaces: Iterable[str]) -> None:
         for namespace in namespaces:
             self.undecided.add(namespace)
             self.touched.add(namespace)
         self._on_change()
 
+    # What follows from all that.
+
+    @property
+    def seconds_to_next_timer(self) -> float | None:
+        return self._timers[0][0] - self.clock() if self._timers else None
+
+    @property
+    def settled(self) -> bool:
+        """Whether every waiting pod has been judged since the last change."""
+        return not (self.unfiled or self.unfiled_groups or self.undecided)
+
+    def selects(self, namespace: str) -> bool:
+        known = self.ledger.namespaces.get(namespace)
+        selected = known is None or selectors.matches(self._gated_namespaces, known.labels)
+        return selected and namespace not in names.NEVER_GATED
+
+    def enforces(self, namespace: str) -> bool:
+        return self.settings.mode == "Enforce" and self.selects(namespace)
+
+    def keys_read(self, namespace: str) -> frozenset[str]:
+        keys = self.ledger.keys_read(namespace)
+        return keys | self._rule_labels if self._rule_labels else keys
+
+    def price_of(self, pod: Pod) -> Price:
+        return self._prices.get(pod.uid) or Price(pod.cost, pod.unstated)
+
+    def charge_of(self, pod: Pod) -> Charge:
+        """Return what a pod is charged, or would be if it were released."""
+        cost = self._prices[pod.uid].cost if pod.uid in self._prices else pod.cost
+        if pod.is_over(self.clock()):
+            cost = _FINISHED_COST
+        elif growth := self._growths.get(pod.uid):
+            cost = freeze(quantity.largest(cost, growth.cost))
+        reservation = self.reservations.get(pod.uid)
+        cluster = reservation.cluster.name if reservation and reservation.cluster else pod.cluster
+        return Charge(pod.namespace, cost, pod.judged_scopes, pod.judged_labels, cluster)
+
+    def _rebook(self, pod: Pod) -> None:
+        uid, now = pod.uid, self.clock()
+        if (growth := self._growths.get(uid)) and (now >= growth.expires or int(pod.version) > growth.from_version):
+            del self._growths[uid]
+        unreleased = pod.gated is not None and uid not in self.reservations
+        self._book(pod, None if unreleased else self.charge_of(pod), running=not pod.is_over(now))
+        self._set_waiting(pod, unreleased and pod.alive)
+        self._check_record(pod)
+
+    def _book(self, pod: Pod, charge: Charge | None, *, running: bool = False) -> None:
+        live = charge if running else None
+        placed = live and (pod.node or live.cluster)
+        self.fleet.set_load(pod.uid, Load(requests_of(pod.cost), pod.node, live.cluster) if live and placed else None)
+        if pod.owner and pod.owner_kind == "ReplicaSet":
+            self.rollouts.set_pod(pod.namespace, pod.owner, pod.uid, live)
+        if self.ledger.set_charge(pod.namespace, pod.uid, charge):
+            self.stir([pod.namespace])
+
+    def _set_waiting(self, pod: Pod, waiting: bool) -> None:
+        if waiting:
+            self.waiting[pod.namespace].add(pod.uid)
+            self.unfiled.add(pod.uid)
+            self._on_change()
+        elif pod.uid in self.waiting.get(pod.namespace, ()):
+            _discard(self.waiting, pod.namespace, pod.uid)
+            self.unfiled.discard(pod.uid)
+            self.queue.remove(pod.uid)
+            self.stir([pod.namespace])
+        self._stir_group(pod)
+
+    def _retire(self, previous: Pod, successor: Pod | None) -> None:
+        """Drop what was tied to the version of a pod that has been replaced, or to the pod if it is gone."""
+        uid = previous.uid
+        if (reservation := self.reservations.get(uid)) and previous.version != (successor and successor.version):
+            if reservation.batch:
+                self.cancel(reservation)
+            self.reservations.pop(uid, None)
+        if not (successor and successor.gated):
+            self.refusals.pop(uid, None)
+        if previous.group and previous.group != (successor and successor.group):
+            _discard(self.groups, (previous.namespace, previous.group), uid)
+            self._stir_group(previous)
+        if previous.owner and previous.owner != (successor and successor.owner):
+            self.rollouts.set_pod(previous.namespace, previous.owner, uid, None)
+        if successor is None:
+            self._book(previous, None)
+            self._set_waiting(previous, False)
+            self.unrecorded.discard(uid)
+            for records in (self.pods, self._prices, self._growths):
+                records.pop(uid, None)
+
+    def _check_record(self, pod: Pod) -> None:
+        keys = self.keys_read(pod.namespace)
+        if keys and not pod.gated and pod.alive and not keys <= pod.record.keys() and self.enforces(pod.namespace):
+            self.unrecorded.add(pod.uid)
+
+    def _reconsider(self, namespaces: Iterable[str]) -> None:
+        """The rules have changed for these namespaces."""
+        for namespace in namespaces:
+            self.unfiled.update(self.waiting.get(namespace, ()))
+            if self.keys_read(namespace):
+                for uid in self.ledger.charges_in(namespace):
+                    self._check_record(self.pods[uid])
+            self.stir([namespace])
+
+    def _stir_group(self, pod: Pod) -> None:
+        if pod.group and pod.namespace in self.waiting:
+            self.unfiled_groups.add((pod.namespace, pod.group))
+            self._on_change()
+
     def _stir_placement(self) -> None:
-        self._stir(
-            {lane.demand.charge.namespace for lane in self.queue.lanes(self.queue.namespaces) if lane.demand.placement}
-        )
+        lanes = self.queue.lanes(self.queue.namespaces)
+        self.stir({lane.demand.namespace for lane in lanes if lane.demand.asks_for_placement})
+
+
+def _discard(sets: defaultdict[Key, set[str]], key: Key, uid: str) -> None:
+    sets[key].discard(uid)
+    if not sets[key]:
+        del sets[key]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -35,7 +35,8 @@ spec:
       expression: has(object.metadata.annotations) && variables.keys.exists(key, key in object.metadata.annotations)
     - name: asked
       expression: >-
-        has(oldObject.metadata.annotations) && variables.keys.exists(key, key in oldObject.metadata.annotations)
+        has(oldObject.metadata.annotations) && variables.keys.exists(key, key in oldObject.metadata.annotations) ||
+        oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'podgate.dev/placement')
   validations:
     - expression: "!variables.asks || variables.asked"
       message: >-

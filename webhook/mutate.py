@@ -4,25 +4,31 @@ Every step must be idempotent, since the API server calls again after other webh
 Every step must also survive an invalid pod, which Kubernetes refuses only afterwards.
 """
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
 from podgate.api.raw import Json, dig
-from podgate.core import affinity, constraints, nodes, typed_yaml
+from podgate.core import affinity, constraints, groups, nodes, owners, typed_yaml
 from podgate.webhook.draft import Draft, Mutation
 
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 NO_SCHEDULE_TOLERATION: Json = {"operator": "Exists", "effect": "NoSchedule"}
 
-WEBHOOK_ANNOTATIONS = (names.NODE_NAME_ANNOTATION, names.RESOLVED_ANNOTATION)
-RELEASE_RECORDS = (("labels", names.CLUSTER_LABEL), ("annotations", names.ARRIVAL_ANNOTATION))
-"""All that the controller writes into a pod's metadata at release. A new pod may bring none of it."""
+WEBHOOK_ANNOTATIONS = (names.NODE_NAME_ANNOTATION, names.RESOLVED_ANNOTATION, names.CREATOR_ANNOTATION)
+RELEASE_RECORDS = (
+    ("labels", names.CLUSTER_LABEL),
+    ("annotations", names.ARRIVAL_ANNOTATION),
+    ("annotations", names.GROUP_CUTOFF_ANNOTATION),
+    ("annotations", names.JUDGED_ANNOTATION),
+    ("annotations", names.NARROWED_ANNOTATION),
+)
+"""All that the controller writes into a pod's metadata. A new pod may bring none of it."""
 
-_USER_ANNOTATIONS = (names.CONSTRAINTS_ANNOTATION, names.SPEC_SELECTS_ANNOTATION)
+_USER_ANNOTATIONS = (names.CONSTRAINTS_ANNOTATION, names.SPEC_SELECTS_ANNOTATION, names.GROUP_SIZE_ANNOTATION)
 _NODE_HEALTH_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-_DAEMON_SET_CONTROLLERS = ("system:serviceaccount:kube-system:daemon-set-controller", "system:kube-controller-manager")
 _MAX_SPELLING_WARNINGS = 3
 
 
@@ -45,14 +51,23 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
     """Return the pod as it should be stored, and what to tell its author."""
     if "system:nodes" in requester.groups and MIRROR_ANNOTATION in (dig(pod, "metadata", "annotations") or ()):
         return Mutation(pod)
-    if _from_daemon_set(pod, requester):
-        return _run(pod, settings, _forget_release, _let_through)
+    if settings.gate.mode != "Enforce":
+        return Mutation(pod)
+    owner = owners.controller_of(pod.get("metadata"))
+
+    def note_creator(draft: Draft, _: Settings) -> None:
+        draft.annotate(names.CREATOR_ANNOTATION, owners.stamp(owner, requester.username))
+
+    if owner and owner.get("kind") == "DaemonSet" and requester.username in owners.DAEMON_SET_CONTROLLERS:
+        return _run(pod, settings, note_creator, _forget_release, _gate_daemon)
     return _run(
         pod,
         settings,
+        note_creator,
         _disown_mirror,
         _check_spelling,
-        _drop_old_narrowing,
+        _check_group,
+        _renew_copy,
         _forget_release,
         _resolve_constraints,
         _pin_node,
@@ -77,17 +92,13 @@ def _run(pod: Json, settings: Settings, *steps: Callable[[Draft, Settings], None
     return draft.finish()
 
 
-def _from_daemon_set(pod: Json, requester: Requester) -> bool:
-    return requester.username in _DAEMON_SET_CONTROLLERS and any(
-        owner.get("controller") and (owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
-        for owner in dig(pod, "metadata", "ownerReferences") or ()
-    )
-
-
-def _let_through(pod: Draft, _: Settings) -> None:
+def _gate_daemon(pod: Draft, settings: Settings) -> None:
+    """A DaemonSet's pod belongs on its node, so it gets no placement."""
     pod.annotate(names.RESOLVED_ANNOTATION, None)
-    for gate in names.GATES:
-        pod.set_gate(gate, False)
+    pod.set_gate(names.PLACEMENT_GATE, False)
+    pod.set_gate(names.QUOTA_GATE, settings.gate.daemon_sets.hold)
+    if settings.gate.daemon_sets.hold:
+        _pin_node(pod, settings)
 
 
 def _disown_mirror(pod: Draft, _: Settings) -> None:
@@ -102,16 +113,34 @@ def _check_spelling(pod: Draft, _: Settings) -> None:
     suspects = [key for key in pod.annotations if key.lower().startswith("podgate") and key not in known]
     for key in suspects[:_MAX_SPELLING_WARNINGS]:
         match = typed_yaml.nearest(key, _USER_ANNOTATIONS, cutoff=0.7)
-        hint = f"did you mean {match}?" if match else f"podgate reads {' and '.join(_USER_ANNOTATIONS)}"
+        hint = f"did you mean {match}?" if match else f"podgate reads {', '.join(_USER_ANNOTATIONS)}"
         pod.warnings.append(f"unknown annotation {typed_yaml.quote(key)} is ignored; {hint}")
 
 
-def _drop_old_narrowing(pod: Draft, settings: Settings) -> None:
-    """In the copy of a placed pod whose own selector was moved, the selector that remains is the old cluster's."""
-    if names.CLUSTER_LABEL in pod.labels and constraints.saved_spec(pod.annotations) is not None:
-        runtime = _runtime_scheduling(pod, settings)
-        if runtime is not None:
-            pod.set_spec("nodeSelector", runtime.get("nodeSelector"))
+def _check_group(pod: Draft, _: Settings) -> None:
+    if names.GROUP_LABEL in pod.labels:
+        if problem := groups.read_size(pod.annotations).problem:
+            pod.warnings.append(f"the pod will wait as {names.Reason.INVALID_CONSTRAINTS}: {problem}")
+    elif names.GROUP_SIZE_ANNOTATION in pod.annotations:
+        pod.warnings.append(
+            f"annotation {names.GROUP_SIZE_ANNOTATION} is ignored without the label {names.GROUP_LABEL}"
+        )
+
+
+def _renew_copy(pod: Draft, settings: Settings) -> None:
+    """Let the copy of a stored pod be placed afresh, by what its author wants now."""
+    is_copy = any(key in (pod.metadata.get(section) or ()) for section, key in RELEASE_RECORDS)
+    if not (is_copy and constraints.asks_for_placement(pod.annotations)):
+        return
+    added = pod.annotations.get(names.NARROWED_ANNOTATION, "").split(",")
+    selector = pod.spec.get("nodeSelector") or {}
+    pod.set_spec("nodeSelector", {key: value for key, value in selector.items() if f"{key}={value}" not in added})
+    saved = constraints.saved_spec(pod.annotations)
+    if saved is not None and constraints.spec_selects_clusters(pod.annotations):
+        # What is in the spec now was written since the move, and takes the place of what was saved.
+        with contextlib.suppress(typed_yaml.Invalid):
+            renewed = constraints.Resolved(spec=saved | _take_constraints(pod, settings))
+            pod.annotate(names.RESOLVED_ANNOTATION, renewed.dumps())
 
 
 def _forget_release(pod: Draft, _: Settings) -> None:

@@ -1,21 +1,24 @@
-"""Whether a pod fits in its quotas, and if not, by how much it misses."""
+"""Whether pods fit in their quotas, and if not, by how much they miss."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from podgate.controller.quota.ledger import Account
-from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.quota.ledger import Account, Ledger
+from podgate.controller.quota.quotas import Charge, QuotaKey
 from podgate.core import quantity
-from podgate.core.quantity import Amounts
+
+Allowance = Callable[[Account, str], int]
+"""How far above its cap a resource of an account may go."""
 
 
-@dataclass(frozen=True)
-class Shortfall:
+class Shortfall(NamedTuple):
     quota: QuotaKey
     resource: str
     needed: int
     free: int
     hard: int
+    held: bool = False
+    """Whether what is free is kept for an earlier pod."""
 
     @property
     def hopeless(self) -> bool:
@@ -24,18 +27,33 @@ class Shortfall:
 
     @property
     def gist(self) -> object:
-        return self.quota, self.resource, self.needed, self.hard
+        return self.quota, self.resource, self.needed, self.hard, self.held and self.needed <= self.free
 
     def show(self) -> str:
         needed, free, hard = (quantity.show(amount, self.resource) for amount in (self.needed, self.free, self.hard))
-        return f"{self.quota}: {self.resource} needed {needed}, free {free} of {hard}"
+        held = ", but held for an earlier pod" if self.held and self.needed <= self.free else ""
+        return f"{self.quota}: {self.resource} needed {needed}, free {free} of {hard}{held}"
 
 
-def shortfalls(cost: Amounts, accounts: Iterable[Account]) -> list[Shortfall]:
-    """Return what is missing. A resource that the pod does not use never holds it, even in an overdrawn quota."""
-    return [
-        Shortfall(account.quota.key, resource, needed, max(free, 0), account.quota.hard[resource])
-        for account in accounts
-        for resource, needed in cost.items()
-        if resource in account.quota.hard and needed > (free := account.free(resource))
-    ]
+def needs(charges: Iterable[Charge], ledger: Ledger) -> dict[Account, dict[str, int]]:
+    """Add up what pods would take of each capped resource in each quota that covers them."""
+    totals: dict[Account, dict[str, int]] = {}
+    for charge in charges:
+        for account in ledger.covering(charge):
+            total = totals.setdefault(account, {})
+            for resource, amount in charge.cost.items():
+                if amount > 0 and resource in account.quota.hard:
+                    total[resource] = total.get(resource, 0) + amount
+    return totals
+
+
+def shortfalls(charges: Iterable[Charge], ledger: Ledger, allowance: Allowance | None = None) -> list[Shortfall]:
+    """Return what is missing for all of `charges` together. A resource that they do not use never holds them."""
+    missing = []
+    for account, total in needs(charges, ledger).items():
+        for resource, needed in total.items():
+            free, hard, held = account.free(resource), account.quota.hard[resource], resource in account.holds
+            usable = min(free, 0) if held else free
+            if needed > usable and (needed > hard or not allowance or needed > usable + allowance(account, resource)):
+                missing.append(Shortfall(account.quota.key, resource, needed, max(free, 0), hard, held))
+    return missing

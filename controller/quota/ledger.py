@@ -1,36 +1,77 @@
 """Who uses how much of which quota. Whatever the order of calls, each account equals a recount of the charges."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from podgate.controller.quota.quotas import Charge, Quota, QuotaKey
+from podgate.controller.quota.quotas import Charge, Namespace, Quota, QuotaKey
 from podgate.core import quantity
+
+
+class Ticket(NamedTuple):
+    """A place in the queue, oldest first, for one pod or for a group that goes together."""
+
+    created: float
+    arrival: int
+    uids: tuple[str, ...]
 
 
 @dataclass(eq=False)
 class Account:
     quota: Quota
     used: dict[str, int] = field(default_factory=dict)
+    used_in: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By namespace, with an entry for each that the quota covers."""
+    holds: dict[str, Ticket] = field(default_factory=dict)
+    """The resources that are kept for a waiter, whoever else would fit."""
+
+    @property
+    def namespaces(self) -> set[str]:
+        return set(self.used_in)
 
     def free(self, resource: str) -> int:
         return self.quota.hard[resource] - self.used.get(resource, 0)
 
+    def share(self, namespace: str) -> float:
+        """Return the namespace's dominant share: the largest part that it uses of any cap."""
+        used = self.used_in.get(namespace, {})
+        return max((used.get(resource, 0) / hard for resource, hard in self.quota.hard.items() if hard), default=0)
+
+    def book(self, charge: Charge, times: int) -> None:
+        quantity.add(self.used, charge.cost, times)
+        quantity.add(self.used_in[charge.namespace], charge.cost, times)
+
 
 class Ledger:
+    """The setters for quotas and namespaces return the namespaces whose pods they affect."""
+
     def __init__(self) -> None:
         self.accounts: dict[QuotaKey, Account] = {}
-        self._accounts_in: defaultdict[str, dict[QuotaKey, Account]] = defaultdict(dict)
+        self.namespaces: dict[str, Namespace] = {}
+        self._shared: dict[QuotaKey, Account] = {}
+        self._accounts_in: defaultdict[str, list[Account]] = defaultdict(list)
         self._charges_in: defaultdict[str, dict[str, Charge]] = defaultdict(dict)
+        self._keys_read: dict[str, frozenset[str]] = {}
 
     def accounts_in(self, namespace: str) -> Iterable[Account]:
-        return self._accounts_in.get(namespace, {}).values()
+        return self._accounts_in.get(namespace, ())
+
+    def charges_in(self, namespace: str) -> Mapping[str, Charge]:
+        """By pod UID."""
+        return self._charges_in.get(namespace, {})
 
     def covering(self, charge: Charge) -> list[Account]:
         return [account for account in self.accounts_in(charge.namespace) if account.quota.covers(charge)]
 
-    def charge_of(self, namespace: str, uid: str) -> Charge:
-        return self._charges_in[namespace][uid]
+    def covered(self, account: Account) -> Iterator[tuple[str, Charge]]:
+        for namespace in account.used_in:
+            yield from (
+                (uid, charge) for uid, charge in self.charges_in(namespace).items() if account.quota.covers(charge)
+            )
+
+    def keys_read(self, namespace: str) -> frozenset[str]:
+        return self._keys_read.get(namespace, frozenset())
 
     def set_charge(self, namespace: str, uid: str, charge: Charge | None) -> bool:
         """Record what a pod uses now, and return whether that is a change."""
@@ -45,15 +86,68 @@ class Ledger:
         for entry, times in ((previous, -1), (charge, 1)):
             if entry:
                 for account in self.covering(entry):
-                    quantity.add(account.used, entry.cost, times)
+                    account.book(entry, times)
         return True
 
-    def set_quota(self, key: QuotaKey, quota: Quota | None) -> None:
-        if quota is None:
-            self.accounts.pop(key, None)
-            self._accounts_in[key.namespace].pop(key, None)
-            return
-        account = self.accounts[key] = self._accounts_in[key.namespace][key] = Account(quota)
-        for charge in self._charges_in.get(key.namespace, {}).values():
-            if quota.covers(charge):
-                quantity.add(account.used, charge.cost)
+    def set_quota(self, key: QuotaKey, quota: Quota | None) -> set[str]:
+        previous = self.accounts.get(key)
+        if (previous and previous.quota) == quota:
+            return set()
+        affected = previous.namespaces if previous else set()
+        if previous:
+            for namespace in affected:
+                self._leave(previous, namespace)
+            del self.accounts[key]
+            self._shared.pop(key, None)
+        if quota:
+            account = self.accounts[key] = Account(quota)
+            members = [key.namespace]
+            if key.shared:
+                self._shared[key] = account
+                members = [name for name, namespace in self.namespaces.items() if quota.includes(name, namespace)]
+            for namespace in members:
+                self._join(account, namespace)
+            affected.update(members)
+        return affected
+
+    def set_namespace(self, name: str, namespace: Namespace | None) -> set[str]:
+        if self.namespaces.get(name) == namespace:
+            return set()
+        self.namespaces.pop(name, None)
+        if namespace:
+            self.namespaces[name] = namespace
+        affected = {name}
+        for account in self._shared.values():
+            belongs = namespace is not None and account.quota.includes(name, namespace)
+            if belongs and name not in account.used_in:
+                self._join(account, name)
+            elif not belongs and name in account.used_in:
+                self._leave(account, name)
+                affected |= account.namespaces  # They may use what this one no longer does.
+        return affected
+
+    def recount(self, account: Account) -> bool:
+        """Add an account up afresh, and return whether it had drifted."""
+        fresh = Account(account.quota, used_in={namespace: {} for namespace in account.used_in})
+        for _, charge in self.covered(account):
+            fresh.book(charge, 1)
+        drifted = (account.used, account.used_in) != (fresh.used, fresh.used_in)
+        account.used, account.used_in = fresh.used, fresh.used_in
+        return drifted
+
+    def _join(self, account: Account, namespace: str) -> None:
+        account.used_in[namespace] = {}
+        for charge in self.charges_in(namespace).values():
+            if account.quota.covers(charge):
+                account.book(charge, 1)
+        self._set_accounts(namespace, [*self.accounts_in(namespace), account])
+
+    def _leave(self, account: Account, namespace: str) -> None:
+        quantity.add(account.used, account.used_in.pop(namespace), -1)
+        self._set_accounts(namespace, [other for other in self.accounts_in(namespace) if other is not account])
+
+    def _set_accounts(self, namespace: str, accounts: list[Account]) -> None:
+        self._accounts_in[namespace] = sorted(accounts, key=lambda account: account.quota.key)
+        self._keys_read[namespace] = frozenset().union(*(account.quota.keys_read for account in accounts))
+        if not accounts:
+            del self._accounts_in[namespace], self._keys_read[namespace]

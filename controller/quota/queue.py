@@ -1,40 +1,62 @@
-"""The waiting pods. Those that would get the same answer share a lane, so the cost of a pass is not in their number."""
+"""The waiting pods. Those that would get the same answer share a lane, so a pass costs the same however many wait."""
 
 import bisect
+import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, KeysView
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from podgate.controller.placement.request import Request
+from podgate.controller.quota.ledger import Ticket
 from podgate.controller.quota.quotas import Charge
 from podgate.controller.verdict import Wait
+from podgate.core.frozen import EMPTY, Frozen
+
+
+class Member(NamedTuple):
+    """What one waiting pod needs."""
+
+    charge: Charge
+    unstated: frozenset[str] = frozenset()
+    placement: Request | None = None
+    requests: Frozen[int] = EMPTY
+    """What it takes from a node, if it is to be placed."""
 
 
 class Demand(NamedTuple):
-    """All that the answer to a waiting pod depends on."""
+    """All that the answer to a ticket depends on."""
 
-    charge: Charge
+    namespace: str
+    members: tuple[Member, ...] = ()
+    """One for each pod of the ticket."""
     priority: int = 0
-    placement: Request | None = None
     obstacle: Wait | None = None
-    """What keeps the pod from competing at all."""
+    """What keeps it from competing at all."""
+    exempt: bool = False
+    """Whether quotas are no longer enforced for it."""
+    replica_set: str | None = None
+    cluster: str | None = None
+    """Where the rest of its group is."""
+    group_cutoff: float | None = None
+    urgent: bool = False
+    """Whether it is what remains of a group whose release was cut short."""
 
-
-class Ticket(NamedTuple):
-    """A pod's place in its lane: oldest first."""
-
-    created: float
-    arrival: int
-    uid: str
+    @property
+    def asks_for_placement(self) -> bool:
+        return bool(self.members) and self.members[0].placement is not None
 
 
 @dataclass(eq=False)
 class Lane:
     demand: Demand
     tickets: list[Ticket] = field(default_factory=list)
+    size: int = 0
+    """How many pods the tickets stand for."""
     verdict: Wait | None = None
-    """Why its first pod, and so each of them, had to wait when it was last judged."""
+    """Why its first ticket, and so each of them, had to wait when it was last judged."""
+    holder: Ticket | None = None
+    """Its first ticket, once resources are held for that. It then stays ahead of namespaces with a smaller share."""
 
 
 class Queue:
@@ -46,7 +68,7 @@ class Queue:
         return len(self._places)
 
     @property
-    def namespaces(self) -> Iterable[str]:
+    def namespaces(self) -> KeysView[str]:
         return self._lanes_in.keys()
 
     def lanes(self, namespaces: Iterable[str]) -> Iterator[Lane]:
@@ -57,25 +79,60 @@ class Queue:
         return self._places[uid][0] if uid in self._places else None
 
     def put(self, demand: Demand, ticket: Ticket) -> bool:
-        """File a pod, and return whether that is a change."""
-        if (place := self._places.get(ticket.uid)) and place[0].demand == demand:
+        """File a ticket in place of any that its pods had, and return whether that is a change."""
+        if (place := self._places.get(ticket.uids[0])) and place[1] == ticket and place[0].demand == demand:
             return False
-        self.remove(ticket.uid)
-        lanes = self._lanes_in[demand.charge.namespace]
+        for uid in ticket.uids:
+            self.remove(uid)
+        lanes = self._lanes_in[demand.namespace]
         lane = lanes.get(demand) or lanes.setdefault(demand, Lane(demand))
         bisect.insort(lane.tickets, ticket)
-        self._places[ticket.uid] = lane, ticket
+        lane.size += len(ticket.uids)
+        self._places.update(dict.fromkeys(ticket.uids, (lane, ticket)))
         return True
 
     def remove(self, uid: str) -> bool:
-        """Take a pod out, and return whether it was in."""
+        """Take out the ticket that a pod is on, and return whether there was one."""
         if uid not in self._places:
             return False
-        lane, ticket = self._places.pop(uid)
+        lane, ticket = self._places[uid]
+        for each in ticket.uids:
+            del self._places[each]
         del lane.tickets[bisect.bisect_left(lane.tickets, ticket)]
+        lane.size -= len(ticket.uids)
         if not lane.tickets:
-            namespace = lane.demand.charge.namespace
+            namespace = lane.demand.namespace
             del self._lanes_in[namespace][lane.demand]
             if not self._lanes_in[namespace]:
                 del self._lanes_in[namespace]
         return True
+
+
+def turns(
+    lanes: Iterable[Lane], share: Callable[[str], float], following: Callable[[Lane, Ticket], Ticket | None]
+) -> Iterator[tuple[Lane, Ticket]]:
+    """Yield tickets in fair order: priority, then the namespace with the smallest share, then age.
+
+    After each, `following` says which ticket of that lane comes next, if any, and the namespace's share is read again.
+    """
+    lines: defaultdict[str, list[tuple[tuple[bool, int, bool], Ticket, Lane]]] = defaultdict(list)
+
+    def enter(lane: Lane, ticket: Ticket) -> None:
+        rank = not lane.demand.urgent, -lane.demand.priority, ticket != lane.holder
+        heapq.heappush(lines[lane.demand.namespace], (rank, ticket, lane))
+
+    def head(namespace: str) -> tuple[tuple[bool, int, bool], float, Ticket, str]:
+        rank, ticket, _ = lines[namespace][0]
+        return rank, share(namespace) if len(lines) > 1 else 0, ticket, namespace
+
+    for lane in lanes:
+        enter(lane, lane.tickets[0])
+    heads = sorted(map(head, lines))
+    while heads:
+        namespace = heapq.heappop(heads)[-1]
+        _, ticket, lane = heapq.heappop(lines[namespace])
+        yield lane, ticket
+        if next_ticket := following(lane, ticket):
+            enter(lane, next_ticket)
+        if lines[namespace]:
+            heapq.heappush(heads, head(namespace))

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from podgate.api.raw import Json
+from podgate.api import names
+from podgate.api.quota import is_native
+from podgate.api.raw import Json, Labels
+from podgate.controller.quota import judged
 from podgate.core import quantity, scopes, selectors, usage
 from podgate.core.frozen import EMPTY, Frozen
 from podgate.core.quantity import Amounts
@@ -11,14 +14,28 @@ from podgate.core.quantity import Amounts
 
 class QuotaKey(NamedTuple):
     namespace: str
+    """Empty for a SharedPodQuota."""
     name: str
 
     @classmethod
     def of(cls, body: Json) -> "QuotaKey":
         return cls(body["metadata"].get("namespace", ""), body["metadata"]["name"])
 
+    @property
+    def shared(self) -> bool:
+        return not self.namespace
+
+    @property
+    def kind(self) -> str:
+        return "SharedPodQuota" if self.shared else "PodQuota"
+
     def __str__(self) -> str:
-        return f"PodQuota {self.name}"
+        return f"{self.kind} {self.name}"
+
+
+class Namespace(NamedTuple):
+    labels: Labels
+    annotations: Labels
 
 
 class Charge(NamedTuple):
@@ -27,24 +44,72 @@ class Charge(NamedTuple):
     namespace: str
     cost: Frozen[int]
     scopes: Frozen[str] = EMPTY
+    labels: Frozen[str] = EMPTY
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)
 class Quota:
     key: QuotaKey
     hard: Amounts
-    """Under canonical names."""
-    scope_selector: Json
+    """Under canonical names, and without what a native ResourceQuota enforces."""
+    surge: Amounts
+    scope_selector: Json | None
+    pod_selector: Json | None
+    clusters: frozenset[str] | None
+    namespace_selector: Json
+    namespace_annotations: Labels
+    problem: str | None
+
+    def includes(self, name: str, namespace: Namespace) -> bool:
+        """Whether this shared quota applies to a namespace."""
+        return (
+            name not in names.NEVER_GATED
+            and selectors.matches(self.namespace_selector, namespace.labels)
+            and selectors.has_all(self.namespace_annotations, namespace.annotations)
+        )
 
     def covers(self, charge: Charge) -> bool:
         """Whether a pod in one of this quota's namespaces counts against it."""
-        return selectors.matches(self.scope_selector, charge.scopes)
+        return (
+            (self.clusters is None or charge.cluster in self.clusters)
+            and (self.scope_selector is None or selectors.matches(self.scope_selector, charge.scopes))
+            and (self.pod_selector is None or selectors.matches(self.pod_selector, charge.labels))
+        )
+
+    @property
+    def keys_read(self) -> set[str]:
+        """What must be recorded of a pod so that editing it cannot take it out of this quota."""
+        return selectors.keys(self.pod_selector) | judged.scope_keys(selectors.keys(self.scope_selector))
 
 
 def read(body: Json) -> Quota:
     spec = body.get("spec") or {}
-    hard: dict[str, int] = {}
-    for key, amount in quantity.parse_all(spec.get("hard")).items():
+    problems: list[str] = []
+    scope_selector = scopes.selector(spec)
+    return Quota(
+        key=QuotaKey.of(body),
+        hard=_read_caps(spec, "hard", problems),
+        surge=_read_caps(spec, "surge", problems),
+        scope_selector=scope_selector if scope_selector["matchExpressions"] else None,
+        pod_selector=spec.get("podSelector") or None,
+        clusters=frozenset(spec["clusters"]) if spec.get("clusters") else None,
+        namespace_selector=spec.get("namespaceSelector") or {},
+        namespace_annotations=spec.get("namespaceAnnotations") or {},
+        problem="; ".join(problems) or None,
+    )
+
+
+def _read_caps(spec: Json, field: str, problems: list[str]) -> dict[str, int]:
+    caps: dict[str, int] = {}
+    for key, value in (spec.get(field) or {}).items():
+        if is_native(key):
+            continue
+        try:
+            amount = max(quantity.parse(str(value)), 0)
+        except quantity.QuantityError as error:  # Stored while the policy that refuses it was not in force.
+            amount = 0
+            problems.append(f"spec.{field}[{key}] counts as 0: {error}")
         name = usage.canonical(key)
-        hard[name] = min(amount, hard.get(name, amount))
-    return Quota(QuotaKey.of(body), hard, scopes.selector(spec))
+        caps[name] = min(amount, caps.get(name, amount))
+    return caps

@@ -41,6 +41,7 @@ CLUSTER_LABEL: Final = "podgate.dev/cluster"
 JUDGED_ANNOTATION: Final = "podgate.dev/judged-by"
 GROUP_CUTOFF_ANNOTATION: Final = "podgate.dev/group-cutoff"
 ADDRESS_ANNOTATION: Final = "podgate.dev/address"
+NARROWED_ANNOTATION: Final = "podgate.dev/narrowed-by"
 PROBE_LABEL: Final = "podgate.dev/probe"
 ARRIVAL_ANNOTATION: Final = "podgate.dev/arrival"
 

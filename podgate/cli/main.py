@@ -12,6 +12,8 @@ _MODULES = {
     "demo": "demo",
     "status": "status",
     "why": "why",
+    "queue": "queue",
+    "import": "import_quotas",
     "manifests": "manifests",
     "run": "serve",
     "webhook": "serve",

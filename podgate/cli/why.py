@@ -3,13 +3,18 @@
 import click
 
 from podgate.api import names
-from podgate.api.raw import Json
+from podgate.api.raw import Json, dig
 from podgate.cli import options, show, snapshot
-from podgate.controller import decide, pods
+from podgate.controller import decide, pods, quota_view
 from podgate.controller.pods import Pod
+from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
+from podgate.controller.verdict import Wait
+from podgate.core import quantity, words
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
+
+_HOLDERS_SHOWN = 5
 
 
 @click.command()
@@ -18,35 +23,29 @@ from podgate.kube.client import Client
 @options.connected
 async def why(client: Client, name: str, output: str) -> None:
     """Say why a pod waits, from the cluster as it is now."""
-    name = name.removeprefix("pod/")
-    pod = pods.read(await client.get(resources.PODS, name, client.credentials.namespace))
-    report = _not_waiting(pod) if not pod.gated else await _waiting(client, pod)
+    pod = pods.read(await client.get(resources.PODS, name.removeprefix("pod/"), client.credentials.namespace))
+    report = {"namespace": pod.namespace, "pod": pod.name, **await _explain(client, pod)}
     if output == "json":
-        show.as_json({"namespace": pod.namespace, "pod": pod.name, **report})
+        show.as_json(report)
     else:
-        show.line(f"pod {pod.namespace}/{pod.name} {'waits' if report['waiting'] else 'does not wait'}")
-        show.line(f"  {report['message']}")
-        if note := report.get("note"):
-            show.line(f"  ({note})")
+        _print(report)
+
+
+async def _explain(client: Client, pod: Pod) -> Json:
+    if not pod.gated:
+        return _not_waiting(pod)
+    try:
+        return _live(await snapshot.take(client), pod.uid)
+    except errors.ApiError as error:
+        if error.status != 403:
+            raise
+    return await _from_statuses(client, pod, pod.gated.message)
 
 
 def _not_waiting(pod: Pod) -> Json:
     places = [f"{word} {place}" for word, place in (("in cluster", pod.cluster), ("on node", pod.node)) if place]
     message = f"it is {' '.join(places)}" if places else "it has none of podgate's gates, and is with the scheduler"
     return {"waiting": False, "message": message, "cluster": pod.cluster, "node": pod.node}
-
-
-async def _waiting(client: Client, pod: Pod) -> Json:
-    try:
-        state = await snapshot.take(client)
-    except errors.ApiError as error:
-        if error.status != 403:
-            raise
-        assert pod.gated
-        reason = next((reason for reason in names.Reason if pod.gated.message.startswith(f"{reason}:")), None)
-        note = "as podgate last wrote it; a live answer needs the right to list pods and nodes in the whole cluster"
-        return {"waiting": True, "reason": reason, "message": pod.gated.message, "note": note}
-    return _live(state, pod.uid)
 
 
 def _live(state: State, uid: str) -> Json:
@@ -57,11 +56,59 @@ def _live(state: State, uid: str) -> Json:
         return _not_waiting(pod)
     decide.decide(state)
     lane = state.queue.lane_of(uid)
-    if lane and lane.verdict:
-        return {"waiting": True, "reason": lane.verdict.reason, "message": lane.verdict.message}
+    if lane and (wait := lane.verdict):
+        keys = dict.fromkeys(shortfall.quota for shortfall in wait.shortfalls) if wait.contended else {}
+        quotas = [_place_in(state, key, pod, wait) for key in keys]
+        return {"waiting": True, "reason": wait.reason, "message": wait.message, "quotas": quotas}
     if uid not in state.reservations:
         return {"waiting": False, "message": "it has ended or is being deleted, and will not be released"}
     if pod.gated.message.startswith(names.Reason.RELEASE_REFUSED):  # Only the controller has heard the refusal.
         return {"waiting": True, "reason": names.Reason.RELEASE_REFUSED, "message": pod.gated.message}
     message = "it fits, and the controller should release it now; if it does not, see `podgate status`"
     return {"waiting": True, "reason": None, "message": message}
+
+
+def _place_in(state: State, key: QuotaKey, pod: Pod, wait: Wait) -> Json:
+    account = state.ledger.accounts[key]
+    order = [each.uid for each in quota_view.in_order(state, account)]
+    holders = {
+        resource: [
+            {"namespace": holder.namespace, "name": holder.name, "uses": quantity.show(amount, resource)}
+            for holder, amount in quota_view.holders(state, account, resource)
+        ]
+        for resource in (shortfall.resource for shortfall in wait.shortfalls if shortfall.quota == key)
+    }
+    return {"quota": str(key), "position": order.index(pod.uid) + 1, "waitingPods": len(order), "holders": holders}
+
+
+async def _from_statuses(client: Client, pod: Pod, message: str) -> Json:
+    """For a tenant, who cannot list the whole cluster: what podgate told the pod, and the quotas' figures now."""
+    quotas = []
+    for body in await client.items(resources.POD_QUOTAS, pod.namespace):
+        status = body.get("status") or {}
+        first = [entry["name"] for entry in status.get("queue") or ()]
+        quotas.append(
+            {
+                "quota": f"PodQuota {body['metadata']['name']}",
+                "position": first.index(pod.name) + 1 if pod.name in first else None,
+                "waitingPods": status.get("waitingPods"),
+                "usage": dig(status, "usage"),
+            }
+        )
+    reason = next((reason for reason in names.Reason if message.startswith(f"{reason}:")), None)
+    return {"waiting": True, "reason": reason, "message": message, "quotas": quotas}
+
+
+def _print(report: Json) -> None:
+    show.line(f"pod {report['namespace']}/{report['pod']} {'waits' if report['waiting'] else 'does not wait'}")
+    show.line(f"  {report['message']}")
+    for quota in report.get("quotas", ()):
+        show.line()
+        show.line(quota["quota"])
+        if quota["position"]:
+            show.line(f"  position {quota['position']} of {quota['waitingPods']}")
+        if quota.get("usage"):
+            show.line(f"  in use now: {quota['usage']}")
+        for resource, holders in quota.get("holders", {}).items():
+            named = [f"{each['namespace']}/{each['name']} ({each['uses']})" for each in holders]
+            show.line(f"  {resource} is used by {words.some(named, _HOLDERS_SHOWN) or 'no pod'}")

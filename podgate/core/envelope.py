@@ -1,8 +1,9 @@
 """The AdmissionReview v1 envelope, in which the API server asks both the webhook and the controller."""
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from podgate.api.raw import Json
+from podgate.core import wire
 
 _API_VERSION = "admission.k8s.io/v1"
 
@@ -14,7 +15,7 @@ class NotAReview(ValueError):
 def read(body: bytes) -> Json:
     """Return the request of a review, which is sure to have a `uid` and an `object`."""
     try:
-        review = from_json(body)
+        review = wire.loads(body)
     except ValueError as error:
         raise NotAReview(f"the body is not JSON: {error}") from error
     match review:

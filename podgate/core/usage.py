@@ -1,5 +1,6 @@
 """What a pod costs, equal to what a native ResourceQuota charges for it."""
 
+import functools
 from collections.abc import Mapping
 from typing import Literal
 
@@ -29,6 +30,25 @@ def cost(pod: Json) -> dict[str, int]:
         if amount and name in _STANDARD:
             amounts[f"limits.{name}"] = amount
     return amounts
+
+
+def unstated(spec: Json) -> frozenset[str]:
+    """Return the requests and limits of CPU and memory that some container leaves open, and the pod does not close."""
+    containers = (*spec["containers"], *(spec.get("initContainers") or ()))
+    return _shared(
+        frozenset(
+            f"{side}.{name}"
+            for side in ("requests", "limits")
+            for name in ("cpu", "memory")
+            if dig(spec, "resources", side, name) is None
+            and any(dig(container, "resources", side, name) is None for container in containers)
+        )
+    )
+
+
+@functools.cache
+def _shared(names: frozenset[str]) -> frozenset[str]:
+    return names
 
 
 def node_requests(cost: Amounts) -> dict[str, int]:

@@ -7,17 +7,19 @@ from enum import StrEnum
 from typing import Any, Self, cast
 
 import aiohttp
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 from yarl import URL
 
 import podgate
 from podgate.api.raw import Json
+from podgate.core import wire
 from podgate.kube import errors, resources
 from podgate.kube.credentials import Credentials
 from podgate.kube.resources import Resource
 
 _PAGE_SIZE = 500
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 
 class Patch(StrEnum):
@@ -76,12 +78,19 @@ class Client:
             return None
 
     async def pages(
-        self, resource: Resource, namespace: str | None = None, *, labels: str = "", fields: str = ""
+        self,
+        resource: Resource,
+        namespace: str | None = None,
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
     ) -> AsyncIterator[Json]:
         """List a consistent snapshot, one page at a time."""
         params = {"limit": str(_PAGE_SIZE), **selectors(labels, fields)}
+        headers = {"Accept": _METADATA_LIST} if metadata_only else None
         while True:
-            page = await self.request("GET", resource.path(namespace), params=params)
+            page = await self.request("GET", resource.path(namespace), params=params, headers=headers)
             page["items"] = page.get("items") or []
             yield page
             if not page["metadata"].get("continue"):
@@ -112,7 +121,7 @@ class Client:
         metadata_only: bool = False,
     ) -> Json:
         """Patch an object. `metadata_only` asks for a short reply, which is cheaper on both sides."""
-        headers = {"Content-Type": kind.value, "Accept": _METADATA_ONLY if metadata_only else "application/json"}
+        headers = {"Content-Type": kind.value, "Accept": METADATA_ONLY if metadata_only else "application/json"}
         path = resource.path(namespace, name, subresource)
         return await self.request("PATCH", path, patch, params=_dry_run(dry_run), headers=headers)
 
@@ -150,7 +159,7 @@ class Client:
         async with self.stream(method, path, body, params=params, headers=headers) as response:
             content = await response.read()
         try:
-            return cast(Json, from_json(content))
+            return cast(Json, wire.loads(content))
         except ValueError as error:
             raise errors.Unreachable(
                 f"{self.credentials.server} did not answer in JSON; is it an API server?"
@@ -206,6 +215,6 @@ def _dry_run(wanted: bool) -> dict[str, str] | None:
 
 def _message(content: bytes) -> str:
     try:
-        return str(from_json(content)["message"])
+        return str(wire.loads(content)["message"])
     except (ValueError, KeyError, TypeError):
         return " ".join(content[:300].decode(errors="replace").split())

@@ -1,17 +1,18 @@
 """List, then watch. Unlike kopf's watcher, an informer reports what was deleted while its watch was down."""
 
 import asyncio
+import contextlib
 import logging
 import random
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import NamedTuple
 
 import aiohttp
-from pydantic_core import from_json
 
 from podgate.api.raw import Json
+from podgate.core import wire
 from podgate.kube import errors
-from podgate.kube.client import Client, selectors
+from podgate.kube.client import METADATA_ONLY, Client, selectors
 from podgate.kube.resources import Resource
 from podgate.kube.tasks import backoff
 
@@ -48,6 +49,7 @@ class Informer:
         namespace: str | None = None,
         labels: str = "",
         fields: str = "",
+        metadata_only: bool = False,
     ) -> None:
         self.resource = resource
         self.synced = asyncio.Event()
@@ -60,6 +62,7 @@ class Informer:
         self._namespace = namespace
         self._labels = labels
         self._fields = fields
+        self._metadata_only = metadata_only
         self._seen: dict[tuple[str, str], tuple[str, str]] = {}
         self._version: str | None = None
         self._following: asyncio.Task[None] | None = None
@@ -73,8 +76,13 @@ class Informer:
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise
 
-    async def resync(self) -> None:
-        """List again, and return once the callbacks have seen everything that happened before this call."""
+    async def resync(self, *, replay: bool = False) -> None:
+        """List again, and return once the callbacks have seen everything that happened before this call.
+
+        With `replay` they are also told again of the objects that have not changed.
+        """
+        if replay:
+            self._seen = {key: (uid, "") for key, (uid, _) in self._seen.items()}
         self.synced.clear()
         self._version = None
         if self._following:
@@ -86,7 +94,9 @@ class Informer:
         self.synced.clear()
         missing = set(self._seen)
         version = None
-        async for page in self._client.pages(self.resource, self._namespace, labels=self._labels, fields=self._fields):
+        async for page in self._client.pages(
+            self.resource, self._namespace, labels=self._labels, fields=self._fields, metadata_only=self._metadata_only
+        ):
             version = page["metadata"]["resourceVersion"]
             for body in page["items"]:
                 missing.discard(self._change(body))
@@ -107,8 +117,10 @@ class Informer:
                 if isinstance(error, errors.ApiError) and (error.status == 410 or "resource version" in str(error)):
                     self._version = None  # The server no longer has, or does not yet have, the history from there.
                 else:
-                    failures = failures + 1 if self.error else 1
-                    log.log(logging.DEBUG if self.error else logging.WARNING, "cannot watch %s: %s", self._what, error)
+                    failures += 1
+                    log.log(
+                        logging.DEBUG if failures > 1 else logging.WARNING, "cannot watch %s: %s", self._what, error
+                    )
                     self.error = error
                 await asyncio.sleep(backoff(failures, longest=3))
 
@@ -121,7 +133,8 @@ class Informer:
             **selectors(self._labels, self._fields),
         }
         path = self.resource.path(self._namespace)
-        async with self._client.stream("GET", path, params=params, timeout=_WATCH_TIMEOUT) as response:
+        headers = {"Accept": METADATA_ONLY} if self._metadata_only else None
+        async with self._client.stream("GET", path, params=params, headers=headers, timeout=_WATCH_TIMEOUT) as response:
             self.error = None
             async for event in _events(response):
                 body = event["object"]
@@ -177,10 +190,23 @@ class Cache(Informer):
         super().__init__(client, resource, self._keep, self._drop, namespace=namespace, labels=labels, fields=fields)
         self.objects: dict[tuple[str, str], Json] = {}
         """By namespace and name."""
-        self._on_touch = on_touch
+        self._listeners = [on_touch]
 
     def get(self, name: str, namespace: str = "") -> Json | None:
         return self.objects.get((namespace, name))
+
+    @contextlib.contextmanager
+    def listening(self, on_touch: Callable[[Ref], None]) -> Iterator[None]:
+        """Report changes to one more callback, for the length of a block."""
+        self._listeners.append(on_touch)
+        try:
+            yield
+        finally:
+            self._listeners.remove(on_touch)
+
+    def _on_touch(self, ref: Ref) -> None:
+        for listener in self._listeners:
+            listener(ref)
 
     def _keep(self, body: Json) -> None:
         ref = Ref.of(body)
@@ -199,6 +225,6 @@ async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
         *lines, partial = (partial + chunk).split(b"\n")
         for line in lines:
             try:
-                yield from_json(line)
+                yield wire.loads(line)
             except ValueError as error:
                 raise errors.Unreachable(f"a watch sent something that is not JSON: {error}") from error

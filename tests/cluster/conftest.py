@@ -117,6 +117,21 @@ async def new_pool(client, nodes, podgate):
         await nodes.remove(node)
 
 
+@pytest.fixture
+async def shared_quota(client, podgate):
+    """Creates or changes the SharedPodQuota `shared`, and waits until the controller has seen that."""
+
+    async def put(**spec):
+        metadata = {"name": "shared"}
+        await client.apply(
+            {"apiVersion": names.API_VERSION, "kind": "SharedPodQuota", "metadata": metadata, "spec": spec}
+        )
+        await status_of(client, resources.SHARED_POD_QUOTAS, "shared")
+
+    yield put
+    await client.delete(resources.SHARED_POD_QUOTAS, "shared")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Show the end of podgate's log beside a failure."""

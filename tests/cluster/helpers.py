@@ -1,13 +1,14 @@
 """What cluster tests do and ask again and again."""
 
 import asyncio
+import contextlib
 import json
 import subprocess
 import sys
 
 from podgate.api import names
 from podgate.api.raw import dig
-from podgate.kube import resources
+from podgate.kube import errors, resources
 from podgate.sandbox.waiting import eventually
 from tests import builders
 
@@ -121,3 +122,33 @@ async def cli(kubeconfig, *arguments, check=True, stdin=None):
     result = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, input=stdin or "")
     assert not check or result.returncode == 0, result.stderr
     return result
+
+
+@contextlib.asynccontextmanager
+async def refusing_updates(tenant, pod):
+    """Put a policy in force that refuses every update of the pod of that name, as someone else's policy might."""
+    client, name = tenant.client, tenant.namespace
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}
+    check = f"request.namespace != '{name}' || !(object.metadata.name in ['{pod}', 'probe'])"
+    policy = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": check, "message": "this pod is frozen"}],
+    }
+    await tenant.create("probe", schedulingGates=[{"name": "example.com/never"}])
+    await client.create(resources.POLICIES, {"metadata": {"name": name}, "spec": policy})
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    await client.create(resources.POLICY_BINDINGS, {"metadata": {"name": name}, "spec": binding})
+
+    async def in_force():
+        try:
+            await tenant.patch("probe", {"metadata": {"labels": {"a": "b"}}}, dry_run=True)
+        except errors.ApiError as error:
+            return "frozen" in str(error)
+
+    try:
+        await eventually(in_force)
+        await tenant.delete("probe")
+        yield
+    finally:
+        await client.delete(resources.POLICY_BINDINGS, name)
+        await client.delete(resources.POLICIES, name)

@@ -160,8 +160,17 @@ def test_the_copy_of_a_placed_pod_is_new_again():
     first = mutation(pod(labels={"app": "a"}, annotations=SELECTS_CLUSTERS, **OWN)).pod
     placed = copy.deepcopy(first)
     placed["metadata"]["labels"][names.CLUSTER_LABEL] = "eu"
+    placed["metadata"]["annotations"][names.NARROWED_ANNOTATION] = "pool=eu"
     placed["spec"] |= {"nodeSelector": {"pool": "eu"}, "schedulingGates": []}
     assert mutation(placed).pod == first
+
+    edited = copy.deepcopy(placed)
+    edited["spec"]["nodeSelector"] = {"region": "mars"}
+    saved = json.loads(mutation(edited).pod["metadata"]["annotations"][names.RESOLVED_ANNOTATION])["spec"]
+    assert saved["nodeSelector"] == {"region": "mars"}
+
+    del edited["metadata"]["annotations"][names.SPEC_SELECTS_ANNOTATION]
+    assert mutation(edited).pod["spec"]["nodeSelector"] == {"region": "mars"}
 
 
 def test_records_that_no_longer_hold_are_dropped():

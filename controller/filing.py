@@ -1,0 +1,153 @@
+"""Put each waiting pod in the lane for what it demands: alone, or on one ticket with its group."""
+
+from podgate.api import names
+from podgate.api.names import Reason
+from podgate.controller.pods import Gated, Pod
+from podgate.controller.quota.ledger import Ticket
+from podgate.controller.quota.queue import Demand, Member
+from podgate.controller.state import GroupKey, State, requests_of
+from podgate.controller.verdict import Wait
+from podgate.core import owners, words
+from podgate.core.frozen import EMPTY, freeze
+
+# A pod can be seen a moment before the label or the mode that had it gated. Freeing it then would skip its quota.
+_EXEMPTION_DELAY_SECONDS = 2
+
+
+def file_changes(state: State) -> None:
+    unfiled, groups = state.unfiled, state.unfiled_groups
+    state.unfiled, state.unfiled_groups = set(), set()
+    for pod in map(state.pods.__getitem__, unfiled):
+        if pod.group:
+            groups.add((pod.namespace, pod.group))
+        else:
+            _put(state, _demand(state, pod), pod)
+    for key in groups:
+        _file_group(state, key)
+
+
+def _put(state: State, demand: Demand, *pods: Pod) -> None:
+    if state.queue.put(demand, Ticket(*_age(pods[0]), tuple(pod.uid for pod in pods))):
+        state.stir([demand.namespace])
+
+
+def _age(pod: Pod) -> tuple[float, int]:
+    return pod.created, _gated(pod).arrival
+
+
+def _gated(pod: Pod) -> Gated:
+    assert pod.gated
+    return pod.gated
+
+
+def _demand(state: State, pod: Pod) -> Demand:
+    gated, exempt = _gated(pod), _is_exempt(state, pod)
+    if obstacle := _obstacle(state, pod, exempt):
+        return Demand(pod.namespace, obstacle=obstacle)
+    return Demand(
+        pod.namespace,
+        (_member(state, pod, placed=gated.asks_for_placement),),
+        gated.priority,
+        exempt=exempt,
+        replica_set=pod.owner if pod.creator in owners.REPLICA_SET_CONTROLLERS else None,
+    )
+
+
+def _member(state: State, pod: Pod, *, placed: bool) -> Member:
+    # Labels that no selector reads must not split a lane.
+    keys = state.ledger.keys_read(pod.namespace)
+    labels = freeze({key: value for key, value in pod.labels.items() if key in keys}) if keys else EMPTY
+    charge = state.charge_of(pod)._replace(labels=labels)
+    if not placed:
+        return Member(charge, state.price_of(pod).unstated)
+    return Member(charge, state.price_of(pod).unstated, _gated(pod).placement, requests_of(pod.cost))
+
+
+def _is_exempt(state: State, pod: Pod) -> bool:
+    if state.enforces(pod.namespace):
+        return False
+    due = _gated(pod).first_seen + _EXEMPTION_DELAY_SECONDS
+    if state.clock() < due:
+        state.revisit_at(due, pod.uid)
+    return state.clock() >= due
+
+
+def _obstacle(state: State, pod: Pod, exempt: bool) -> Wait | None:
+    gated = _gated(pod)
+    if gated.placement and (problem := gated.placement.resolved.problem):
+        return Wait(Reason.INVALID_CONSTRAINTS, problem)
+    if (refusal := state.refusals.get(pod.uid)) and state.clock() < refusal.retry_at:
+        return Wait(Reason.RELEASE_REFUSED, refusal.words)
+    if exempt:
+        return None
+    if gated.group_size and gated.group_size.problem:
+        return Wait(Reason.INVALID_CONSTRAINTS, gated.group_size.problem)
+    if others := [gate for gate in gated.gates if gate not in names.GATES and gate not in state.settings.ignored_gates]:
+        return Wait(Reason.WAITING_FOR_OTHER_GATES, f"it holds no quota until {words.some(others)} is removed")
+    if pending := state.price_of(pod).pending:
+        return Wait(Reason.WAITING_FOR_QUOTA, pending)
+    return None
+
+
+def _file_group(state: State, key: GroupKey) -> None:
+    namespace, name = key
+    members = [state.pods[uid] for uid in state.groups.get(key, ())]
+    ready: dict[str, tuple[Pod, Demand]] = {}
+    for pod in sorted((pod for pod in members if pod.uid in state.waiting.get(namespace, ())), key=_age):
+        demand = _demand(state, pod)
+        if demand.obstacle or demand.exempt:
+            _put(state, demand, pod)
+        else:
+            ready[pod.uid] = pod, demand
+    if not ready:
+        return
+
+    waiters = [pod for pod, _ in ready.values()]
+    sizes = sorted({stated.members for pod in waiters if (stated := _gated(pod).group_size)})
+    size = sizes[-1]
+    if started := _started(state, members, size):
+        for pod, demand in ready.values():
+            _put(state, _latecomer(state, pod, demand, started), pod)
+        return
+
+    why = f"it follows once the first {size} pods of group {name} have started"
+    if len(sizes) > 1:
+        listed = words.some([str(each) for each in sizes])
+        why = f"the pods of group {name} disagree on {names.GROUP_SIZE_ANNOTATION} ({listed}); give all the same"
+    elif any(pod.uid in state.reservations for pod in members):
+        pass  # The first batch is on its way.
+    elif len(waiters) < size:
+        why = f"{len(waiters)} of the {size} pods of group {name} are ready to start; the group holds no quota until all are"
+    else:
+        batch, waiters = waiters[:size], waiters[size:]
+        placed = any(_gated(pod).asks_for_placement for pod in batch)
+        together = tuple(_member(state, pod, placed=placed) for pod in batch)
+        _put(state, Demand(namespace, together, min(_gated(pod).priority for pod in batch)), *batch)
+    for pod in waiters:
+        _put(state, Demand(namespace, obstacle=Wait(Reason.WAITING_FOR_GROUP, why)), pod)
+
+
+def _started(state: State, members: list[Pod], size: int) -> list[Pod]:
+    """Return the members that show this run of the group to be under way: running ones, else part of a run done."""
+
+    def is_running(pod: Pod) -> bool:
+        reservation = state.reservations.get(pod.uid)
+        return pod.alive and (not reservation.batch if reservation else not pod.gated)
+
+    succeeded = [pod for pod in members if pod.phase == "Succeeded" and not pod.gated]
+    return list(filter(is_running, members)) or (succeeded if len(succeeded) % size else [])
+
+
+def _latecomer(state: State, pod: Pod, demand: Demand, started: list[Pod]) -> Demand:
+    """A member of a group that has started goes alone, to its cluster, and first if it should have gone with it."""
+    newest = max(started, key=lambda each: (each.created, each.uid))
+    cluster = state.charge_of(newest).cluster
+    reservation = state.reservations.get(newest.uid)
+    cutoff = reservation.group_cutoff if reservation else newest.group_cutoff
+    size = _gated(pod).group_size
+    return demand._replace(
+        members=(_member(state, pod, placed=bool(cluster)),) if cluster else demand.members,
+        cluster=cluster,
+        urgent=cutoff is not None and pod.created <= cutoff and size is not None and len(started) < size.members,
+        group_cutoff=cutoff,
+    )

@@ -1,0 +1,57 @@
+"""The record of what a pod was judged by, which keeps it in its quotas however it is edited afterwards.
+
+Without one, relabelling a running pod out of a podSelector and back would overshoot. A record holds only the keys that
+a selector read, with null for one that was absent. Setting activeDeadlineSeconds changes a running pod's scope, so the
+two scopes concerned are recorded too, as `scope:<name>`.
+"""
+
+import functools
+import json
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from podgate.api.raw import Labels
+from podgate.core.frozen import EMPTY, Frozen, freeze
+
+Record: TypeAlias = Frozen[str | None]
+
+_SCOPE = "scope:"
+_CHANGEABLE_SCOPES = {"Terminating", "NotTerminating"}
+
+
+def scope_keys(scope_names: set[str]) -> set[str]:
+    return {_SCOPE + name for name in _CHANGEABLE_SCOPES} if scope_names & _CHANGEABLE_SCOPES else set()
+
+
+def make(keys: Iterable[str], labels: Labels, scopes: Labels) -> dict[str, str | None]:
+    return {key: scopes.get(key.removeprefix(_SCOPE)) if key.startswith(_SCOPE) else labels.get(key) for key in keys}
+
+
+def dumps(record: dict[str, str | None]) -> str | None:
+    return json.dumps(record, separators=(",", ":"), sort_keys=True) if record else None
+
+
+@functools.lru_cache(maxsize=1024)
+def read(text: str | None) -> Record:
+    """Read the annotation. What is not a record counts as none, and is written anew."""
+    try:
+        record = json.loads(text or "{}")
+        return freeze(record) if all(value is None or isinstance(value, str) for value in record.values()) else EMPTY
+    except (ValueError, AttributeError, RecursionError):
+        return EMPTY
+
+
+def labels(current: Frozen[str], record: Record) -> Frozen[str]:
+    if not record:
+        return current
+    return _overlay(current, {key: value for key, value in record.items() if not key.startswith(_SCOPE)})
+
+
+def scopes(current: Frozen[str], record: Record) -> Frozen[str]:
+    if not record:
+        return current
+    return _overlay(current, {name: record[_SCOPE + name] for name in _CHANGEABLE_SCOPES if _SCOPE + name in record})
+
+
+def _overlay(current: Labels, recorded: dict[str, str | None]) -> Frozen[str]:
+    return freeze({key: value for key, value in {**current, **recorded}.items() if value is not None})

@@ -1,0 +1,80 @@
+"""One quota as its admin sees it: who waits for it and in what order, who holds it, and who would have waited."""
+
+import bisect
+from collections import Counter
+from collections.abc import Iterator
+
+from podgate.api.names import Reason
+from podgate.controller.pods import Pod
+from podgate.controller.quota import queue
+from podgate.controller.quota.admit import Shortfall
+from podgate.controller.quota.ledger import Account, Ticket
+from podgate.controller.quota.queue import Lane
+from podgate.controller.state import State
+from podgate.controller.verdict import Wait, unstated_wait
+from podgate.core import quantity
+
+
+def waiting_in(state: State, account: Account) -> Counter[str]:
+    """Count the pods that the quota keeps waiting, by namespace."""
+    counts: Counter[str] = Counter()
+    for lane in _lanes(state, account):
+        counts[lane.demand.namespace] += lane.size
+    return counts
+
+
+def in_order(state: State, account: Account) -> Iterator[Pod]:
+    """Yield the pods that wait for room in the quota as they would go if it grew. Those that can never fit are not."""
+    lanes = [lane for lane in _lanes(state, account) if lane.verdict and lane.verdict.reason != Reason.EXCEEDS_QUOTA]
+    used_in = {namespace: dict(account.used_in[namespace]) for namespace in {lane.demand.namespace for lane in lanes}}
+    imagined = Account(account.quota, used_in=used_in)
+
+    def following(lane: Lane, ticket: Ticket) -> Ticket | None:
+        index = bisect.bisect_right(lane.tickets, ticket)
+        return lane.tickets[index] if index < len(lane.tickets) else None
+
+    for lane, ticket in queue.turns(lanes, imagined.share, following):
+        yield from (state.pods[uid] for uid in ticket.uids)
+        for member in lane.demand.members:
+            imagined.book(member.charge, 1)
+
+
+def holders(state: State, account: Account, resource: str) -> list[tuple[Pod, int]]:
+    """Return the pods that use a resource of the quota, largest first."""
+    using = [(state.pods[uid], charge.cost.get(resource, 0)) for uid, charge in state.ledger.covered(account)]
+    return sorted(
+        (entry for entry in using if entry[1]), key=lambda entry: (-entry[1], entry[0].created, entry[0].name)
+    )
+
+
+def would_wait(state: State, account: Account) -> list[tuple[Pod, Wait]]:
+    """Return the running pods that this quota alone would have held, had they come in order of age."""
+
+    def passes_anyway(pod: Pod) -> bool:
+        exempt = pod.owner_kind == "DaemonSet" and not state.settings.daemon_sets.hold
+        return exempt or not pod.alive or not state.selects(pod.namespace)
+
+    key, hard = account.quota.key, account.quota.hard
+    running = [(state.pods[uid], charge.cost) for uid, charge in state.ledger.covered(account)]
+    used: dict[str, int] = {}
+    held = []
+    for pod, cost in sorted(running, key=lambda entry: (not passes_anyway(entry[0]), entry[0].created, entry[0].name)):
+        missing = tuple(
+            Shortfall(key, resource, needed, max(free, 0), hard[resource])
+            for resource, needed in cost.items()
+            if resource in hard and needed > (free := hard[resource] - used.get(resource, 0))
+        )
+        unstated = state.price_of(pod).unstated.intersection(hard)
+        if passes_anyway(pod) or not (missing or unstated):
+            quantity.add(used, cost)
+        elif unstated:
+            held.append((pod, unstated_wait(key, unstated)))
+        else:
+            hopeless = any(shortfall.hopeless for shortfall in missing)
+            held.append((pod, Wait(Reason.EXCEEDS_QUOTA if hopeless else Reason.WAITING_FOR_QUOTA, shortfalls=missing)))
+    return held
+
+
+def _lanes(state: State, account: Account) -> list[Lane]:
+    lanes = state.queue.lanes(account.used_in.keys() & state.queue.namespaces)
+    return [lane for lane in lanes if lane.verdict and lane.verdict.blames(account.quota.key)]

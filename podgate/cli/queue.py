@@ -1,0 +1,81 @@
+"""`podgate queue`: who waits for each quota, in the order in which they would go."""
+
+import time
+
+import click
+
+from podgate.api.raw import Json
+from podgate.cli import options, show, snapshot
+from podgate.controller import decide, quota_view
+from podgate.controller.pods import Pod
+from podgate.controller.quota.ledger import Account
+from podgate.controller.state import State
+from podgate.core import words
+from podgate.kube.client import Client
+
+
+@click.command()
+@options.output
+@options.connected
+async def queue(client: Client, output: str) -> None:
+    """Show the waiting pods, in order, under the quota that each waits for."""
+    state = await snapshot.take(client)
+    decide.decide(state)
+    report = _report(state, options.given_namespace())
+    if output == "json":
+        show.as_json(report)
+        return
+    for entry in report["queues"]:
+        held = "".join(f"; {resource} is held for {pod}" for resource, pod in entry["held"].items())
+        show.line(f"{entry['kind']} {'/'.join(filter(None, [entry['namespace'], entry['name']]))}{held}")
+        rows = [(pod["position"], *_columns(pod)) for pod in entry["pods"]]
+        show.table(("POSITION", "POD", "PRIORITY", "AGE"), rows, indent="  ")
+        show.line()
+    if report["others"]:
+        show.line("Waiting for something other than room in a quota")
+        show.table(
+            ("POD", "PRIORITY", "AGE", "REASON"), [(*_columns(pod), pod["reason"]) for pod in report["others"]], "  "
+        )
+    elif not report["queues"]:
+        show.line("No pod waits.")
+
+
+def _report(state: State, namespace: str | None) -> Json:
+    accounts = state.ledger.accounts_in(namespace) if namespace else state.ledger.accounts.values()
+    queues = [_queue(state, account) for account in sorted(accounts, key=lambda account: account.quota.key)]
+    others = [
+        _pod(state, state.pods[uid])
+        for lane in state.queue.lanes([namespace] if namespace else sorted(state.queue.namespaces))
+        if not (lane.verdict and lane.verdict.contended)
+        for ticket in lane.tickets
+        for uid in ticket.uids
+    ]
+    return {"queues": [entry for entry in queues if entry["pods"]], "others": others}
+
+
+def _queue(state: State, account: Account) -> Json:
+    key = account.quota.key
+    holders = {resource: state.pods[ticket.uids[0]] for resource, ticket in account.holds.items()}
+    pods = enumerate(quota_view.in_order(state, account), start=1)
+    return {
+        "kind": key.kind,
+        "namespace": key.namespace or None,
+        "name": key.name,
+        "held": {resource: f"{pod.namespace}/{pod.name}" for resource, pod in holders.items()},
+        "pods": [{"position": position, **_pod(state, pod)} for position, pod in pods],
+    }
+
+
+def _pod(state: State, pod: Pod) -> Json:
+    lane = state.queue.lane_of(pod.uid)
+    return {
+        "namespace": pod.namespace,
+        "name": pod.name,
+        "priority": pod.gated.priority if pod.gated else 0,
+        "waitedSeconds": max(round(time.time() - pod.created), 0),
+        "reason": lane.verdict.reason if lane and lane.verdict else None,
+    }
+
+
+def _columns(pod: Json) -> tuple[object, ...]:
+    return f"{pod['namespace']}/{pod['name']}", pod["priority"], words.duration(pod["waitedSeconds"])

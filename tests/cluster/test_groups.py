@@ -1,0 +1,76 @@
+"""A group starts together or not at all."""
+
+from podgate.api import names
+from podgate.kube import resources
+from podgate.kube.client import Client
+from tests import builders
+from tests.cluster.helpers import refusing_updates
+
+
+def member(size=3, annotations=None, **fields):
+    annotations = {names.GROUP_SIZE_ANNOTATION: str(size), **(annotations or {})}
+    return {"labels": {names.GROUP_LABEL: "g"}, "annotations": annotations, **fields}
+
+
+async def test_an_incomplete_group_holds_nothing_and_a_complete_one_waits_for_room_for_all(tenant):
+    await tenant.quota(hard={"pods": "3"})
+    await tenant.burst(2, "m", **member())
+    await tenant.waits("m0", "WaitingForGroup", "2 of the 3 pods")
+    await tenant.create("single")
+    await tenant.released("single")
+    await tenant.create("m2", **member())
+    await tenant.waits("m0", "WaitingForQuota", "pods needed 3, free 2 of 3", "whole group")
+    assert await tenant.released_now() == {"single"}
+    await tenant.delete("single")
+    for name in ("m0", "m1", "m2"):
+        await tenant.released(name)
+
+
+async def test_a_group_and_its_replacement_go_to_one_cluster(tenant, new_pool, nodes):
+    await new_pool("a")
+    await new_pool("b")
+    placed = member(annotations={names.CONSTRAINTS_ANNOTATION: ""}, cpu="1", restartPolicy="Never")
+    await tenant.burst(3, "m", **placed)
+    await tenant.running("m0")
+    await nodes.finish(tenant.namespace, "m0", exit_code=1)
+    await tenant.create("m3", **placed)
+    clusters = [(await tenant.released(f"m{number}"))["metadata"]["labels"][names.CLUSTER_LABEL] for number in range(4)]
+    assert clusters == ["a"] * 4
+
+
+async def test_a_group_cut_short_by_a_crash_is_finished_first(tenant, podgate, client):
+    await tenant.quota(hard={"pods": "0"})
+    await tenant.burst(2, "older")
+    await tenant.burst(3, "m", **member())
+    await tenant.quota_shows(waitingPods=5)
+    await podgate.kill()
+    try:  # Leave what a controller leaves that dies after the first of the three patches.
+        await client.apply(builders.pod_quota(namespace=tenant.namespace, hard={"pods": "3"}), manager="test")
+        cutoff = max(pod["metadata"]["creationTimestamp"] for pod in await tenant.pods())
+        patch = {
+            "metadata": {"annotations": {names.GROUP_CUTOFF_ANNOTATION: cutoff}},
+            "spec": {"schedulingGates": None},
+        }
+        async with Client(client.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as controller:
+            await controller.patch(resources.PODS, "m0", patch, tenant.namespace)
+    finally:
+        await podgate.start()
+    await tenant.released("m1")
+    await tenant.released("m2")
+    assert await tenant.released_now() == {"m0", "m1", "m2"}
+
+
+async def test_a_member_that_admission_refuses_keeps_the_whole_group_back(tenant):
+    async with refusing_updates(tenant, "m1"):
+        await tenant.burst(3, "m", **member())
+        await tenant.waits("m1", "ReleaseRefused", "this pod is frozen")
+        assert await tenant.released_now() == set()
+    for name in ("m0", "m1", "m2"):
+        await tenant.released(name)
+
+
+async def test_a_group_without_a_size_waits_until_that_is_mended(tenant):
+    await tenant.create(labels={names.GROUP_LABEL: "g"})
+    await tenant.waits("p", "InvalidConstraints", f"{names.GROUP_SIZE_ANNOTATION} is missing")
+    await tenant.patch("p", {"metadata": {"annotations": {names.GROUP_SIZE_ANNOTATION: "1"}}})
+    await tenant.released("p")

@@ -1,0 +1,147 @@
+"""The order of the queue, holds and groups, on a clock that the test turns."""
+
+import asyncio
+
+from podgate.api import names
+from podgate.controller import bookkeeping, decide, quota_view
+from podgate.controller.quota.quotas import QuotaKey
+from podgate.core import times
+from tests.unit.world import World
+
+
+def member(group="g", size=3):
+    return {"labels": {names.GROUP_LABEL: group}, "annotations": {names.GROUP_SIZE_ANNOTATION: str(size)}}
+
+
+def test_namespaces_under_a_shared_quota_go_by_dominant_share():
+    world = World("a", "b")
+    world.quota(namespace="", hard={"cpu": "10", "memory": "10"})
+    world.pod("a-running", "a", gates=(), cpu="1", memory="3")
+    world.pod("b-running", "b", gates=(), cpu="1", memory="1")
+    for name in ("a1", "a2", "a3", "b1", "b2", "b3"):
+        world.pod(name, name[0], cpu="1", memory="1")
+    assert world.decide() == ["b1", "b2", "a1", "b3", "a2", "a3"]
+
+
+def test_priority_outranks_share():
+    world = World("a", "b")
+    world.quota(namespace="", hard={"pods": "2"})
+    world.pod("running", "a", gates=())
+    world.pod("modest", "b")
+    world.pod("urgent", "a", priority=10)
+    assert world.decide() == ["urgent"]
+
+
+def test_the_order_that_is_shown_is_the_order_of_release():
+    world = World("a", "b", "c")
+    world.quota(namespace="", hard={"pods": "2"})
+    world.pod("x", "a", gates=())
+    world.pod("y", "b", gates=())
+    for name in ("a1", "a2", "b1", "c1", "c2", "c3"):
+        world.pod(name, name[0])
+    assert world.decide() == []
+    shown = [pod.uid for pod in quota_view.in_order(world.state, world.state.ledger.accounts[QuotaKey("", "quota")])]
+    world.quota(namespace="", hard={"pods": "20"})
+    assert world.decide() == shown == ["c1", "a1", "b1", "c2", "a2", "c3"]
+
+
+def test_only_an_overdue_first_waiter_has_resources_held_and_higher_priority_still_passes():
+    world = World(queue={"reserveAfterSeconds": 60})
+    world.quota(hard={"cpu": "100"})
+    world.pod("running", gates=(), cpu="60")
+    world.pod("big", cpu="50")
+    world.pod("early", cpu="1")
+    assert world.decide() == ["early"]
+    world.now += 60
+    world.pod("late", cpu="1")
+    world.pod("urgent", cpu="1", priority=1)
+    assert world.decide() == ["urgent"]
+    world.delete("big")
+    assert world.decide() == ["late"]
+
+
+def test_a_hold_survives_a_namespace_with_a_smaller_share():
+    world = World("a", "b", queue={"reserveAfterSeconds": 0})
+    world.quota(namespace="", hard={"cpu": "100"})
+    world.pod("running", gates=(), cpu="60")
+    world.pod("big", cpu="50")
+    world.decide()
+    world.pod("small", "b", cpu="1")
+    assert world.decide() == []
+
+
+def test_a_pod_stuck_terminating_is_charged_until_its_deadline_plus_grace():
+    world = World()
+    world.quota(hard={"pods": "1"})
+    world.pod("stuck", gates=())
+    world.bodies["stuck"]["metadata"] |= {
+        "deletionTimestamp": times.show(world.now + 30),
+        "deletionGracePeriodSeconds": 30,
+    }
+    world.store(world.bodies["stuck"])
+    world.pod("next")
+    world.now += 59
+    assert world.decide() == []
+    assert world.state.seconds_to_next_timer == 1
+    world.now += 1
+    assert world.decide() == ["next"]
+
+
+def test_a_group_is_taken_back_whole_if_a_member_goes_before_the_dry_run():
+    world = World()
+    for name in "xyz":
+        world.pod(name, **member())
+    assert world.decide() == ["x", "y", "z"]
+    world.delete("y")
+    assert world.decide() == []
+    assert not world.state.reservations
+
+
+def test_members_that_disagree_on_the_size_wait():
+    world = World()
+    world.pod("x", **member(size=2))
+    world.pod("y", **member(size=1))
+    assert world.decide() == []
+    assert "disagree" in world.message("x")
+
+
+def test_members_beyond_the_size_follow_the_first_batch():
+    world = World()
+    for name in "xyz":
+        world.pod(name, **member(size=2))
+    assert world.decide() == ["x", "y"]
+    world.state.commit(world.state.reservations["x"].batch)
+    assert world.decide() == ["z"]
+
+
+def test_a_reservation_does_not_survive_a_lowered_quota():
+    world = World()
+    world.quota(hard={"pods": "2"})
+    world.pod("x")
+    world.pod("y")
+    world.decide()
+    assert decide.still_holds(world.state, world.state.reservations["y"])
+    world.quota(hard={"pods": "1"})
+    assert not decide.still_holds(world.state, world.state.reservations["y"])
+
+
+def test_thousands_of_short_pods_return_use_to_exactly_zero():
+    world = World()
+    world.quota(hard={"cpu": "1", "memory": "1Gi"})
+    for number in range(3000):
+        world.pod(f"p{number}", cpu=f"{number % 7 + 1}m", memory="0.1Mi")
+        assert world.decide() == [f"p{number}"]
+        world.delete(f"p{number}")
+    assert world.state.ledger.accounts[QuotaKey("a", "quota")].used == {}
+    assert not (world.state.pods or world.state.waiting or world.state.reservations or len(world.state.queue))
+
+
+def test_a_recount_corrects_and_reports_drift(caplog):
+    world = World()
+    world.quota(hard={"pods": "1"})
+    world.state.ledger.accounts[QuotaKey("a", "quota")].used["pods"] = 1000
+    world.pod("p")
+    assert world.decide() == []
+    asyncio.run(bookkeeping.recount(world.state))
+    assert "drifted" in caplog.text
+    assert world.decide() == ["p"]
