@@ -92,6 +92,8 @@ class Admission:
                 problem = await self._reconcile_once()
             except errors.KubeError as error:
                 problem = str(error)
+                if isinstance(error, errors.NotFound) and resources.PODGATES.plural in error.path:
+                    self._podgate = None  # kopf reports no deletion that happened while its watch was down.
             failures = failures + 1 if problem else 0
             if not problem:
                 self.health = Health(dig(self._podgate, "metadata", "generation"), None)

@@ -117,7 +117,7 @@ def _file_group(state: State, key: GroupKey) -> None:
     elif any(pod.uid in state.reservations for pod in members):
         pass  # The first batch is on its way.
     elif len(waiters) < size:
-        why = f"{len(waiters)} of the {size} pods of group {name} are ready to start; the group holds no quota until all are"
+        why = f"{len(waiters)} of the {size} pods of group {name} are ready; it holds no quota until all are"
     else:
         batch, waiters = waiters[:size], waiters[size:]
         placed = any(_gated(pod).asks_for_placement for pod in batch)

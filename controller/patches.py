@@ -54,7 +54,7 @@ def record(pod: Pod, keys: frozenset[str]) -> Json | None:
 
 
 def _added_selector(reservation: Reservation) -> str | None:
-    """Name what the release adds to the nodeSelector, so that a copy of the pod can be told from its author's wishes."""
+    """Name what the release adds to the nodeSelector, so that the webhook can take it off a copy of the pod."""
     gated, cluster = reservation.pod.gated, reservation.cluster
     if not (cluster and gated and gated.placement):
         return None

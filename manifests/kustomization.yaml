@@ -6,8 +6,8 @@ resources:
   - crds/podgates.yaml
   - crds/podquotas.yaml
   - crds/sharedpodquotas.yaml
-  - crds/targetclusters.yaml
   - crds/usagerules.yaml
+  - crds/targetclusters.yaml
   - rbac.yaml
   - webhook.yaml
   - controller.yaml

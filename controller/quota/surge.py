@@ -1,4 +1,4 @@
-"""Rolling updates, whose replacement pods may use a quota's `surge` because the pods that they replace are due to go."""
+"""Rolling updates, whose replacement pods may use a quota's `surge` because those that they replace are due to go."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -143,8 +143,7 @@ spec:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     maxProperties: 64
                     x-kubernetes-validations:
-                    - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
-                        or example.com/pool
+                    - message: a key is not a label key; use letters, digits, '-', '_' and '.', as in pool or example.com/pool
                       rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                   matchExpressions:
                     description: Requirements that must all be met.
@@ -210,8 +209,7 @@ spec:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     maxProperties: 64
                     x-kubernetes-validations:
-                    - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
-                        or example.com/pool
+                    - message: a key is not a label key; use letters, digits, '-', '_' and '.', as in pool or example.com/pool
                       rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                   matchExpressions:
                     description: Requirements that must all be met.

@@ -62,8 +62,7 @@ spec:
                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                 maxProperties: 64
                 x-kubernetes-validations:
-                - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
-                    or example.com/pool
+                - message: a key is not a label key; use letters, digits, '-', '_' and '.', as in pool or example.com/pool
                   rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
               namespaceSelector:
                 description: The namespaces that may place pods here. Absent means all.
@@ -78,8 +77,7 @@ spec:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     maxProperties: 64
                     x-kubernetes-validations:
-                    - message: a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool
-                        or example.com/pool
+                    - message: a key is not a label key; use letters, digits, '-', '_' and '.', as in pool or example.com/pool
                       rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                   matchExpressions:
                     description: Requirements that must all be met.
@@ -132,15 +130,88 @@ spec:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     effect:
-                      description: NoSchedule and NoExecute keep out new pods that do not tolerate the taint.
+                      description: NoSchedule and NoExecute keep out new pods that do not tolerate the taint. PreferNoSchedule
+                        only lowers the cluster's score for them.
                       type: string
                       enum:
                       - NoSchedule
+                      - PreferNoSchedule
                       - NoExecute
                   required:
                   - key
                   - effect
                 maxItems: 64
+              unschedulable:
+                description: 'Cordon the cluster: it takes no new pods, and those that run there stay.'
+                type: boolean
+                default: false
+              clusterID:
+                description: The ID that the cluster must report, or nothing is placed there. Absent means the first
+                  one seen.
+                type: string
+                maxLength: 253
+              inheritedNodeLabels:
+                description: Node labels that become the cluster's own where all its nodes agree, unless metadata.labels
+                  sets them.
+                type: array
+                default:
+                - topology.kubernetes.io/region
+                - topology.kubernetes.io/zone
+                - kubernetes.io/arch
+                - kubernetes.io/os
+                items:
+                  type: string
+                  maxLength: 317
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                maxItems: 32
+              serverless:
+                description: The cluster makes room for each pod, so it has no nodes to check.
+                type: boolean
+                default: false
+              growsFromZero:
+                description: An autoscaler adds nodes for pending pods, so the cluster is tried even if no present
+                  node could take one.
+                type: boolean
+                default: false
+              tolerations:
+                description: Tolerations that a pod placed here gets, such as those for the taint of another tool's
+                  virtual node.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key:
+                      description: The taint's key. Without it, every key; the operator must then be Exists.
+                      type: string
+                      maxLength: 317
+                    operator:
+                      description: Equal, the default, compares the value. Exists takes any value.
+                      type: string
+                      enum:
+                      - Equal
+                      - Exists
+                      - ''
+                    value:
+                      description: The taint's value, for Equal.
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    effect:
+                      description: The taint's effect. Without it, every effect.
+                      type: string
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      - ''
+                    tolerationSeconds:
+                      description: How long the pod may stay once a NoExecute taint has appeared. Without it, for
+                        ever.
+                      type: integer
+                      exclusiveMaximum: true
+                      maximum: 9223372036854775808
+                      minimum: -9223372036854775808
+                maxItems: 32
             required:
             - nodeSelector
           status:

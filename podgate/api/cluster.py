@@ -6,6 +6,14 @@ from pydantic import Field
 
 from podgate.api.base import Model
 from podgate.api.common import LabelKey, LabelMap, LabelSelector, LabelValue, Status
+from podgate.api.scheduling import Toleration
+
+INHERITED_NODE_LABELS = (
+    "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone",
+    "kubernetes.io/arch",
+    "kubernetes.io/os",
+)
 
 
 class Taint(Model):
@@ -13,8 +21,9 @@ class Taint(Model):
     """What a toleration must name."""
     value: LabelValue | None = None
     """What a toleration with the operator Equal must also name."""
-    effect: Literal["NoSchedule", "NoExecute"]
-    """NoSchedule and NoExecute keep out new pods that do not tolerate the taint."""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    """NoSchedule and NoExecute keep out new pods that do not tolerate the taint. PreferNoSchedule only lowers
+    the cluster's score for them."""
 
 
 class TargetClusterSpec(Model):
@@ -24,6 +33,18 @@ class TargetClusterSpec(Model):
     """The namespaces that may place pods here. Absent means all."""
     taints: list[Taint] | None = Field(None, max_length=64)
     """Taints that a pod's cluster-level tolerations must tolerate."""
+    unschedulable: bool = False
+    """Cordon the cluster: it takes no new pods, and those that run there stay."""
+    cluster_id: str | None = Field(None, alias="clusterID", max_length=253)
+    """The ID that the cluster must report, or nothing is placed there. Absent means the first one seen."""
+    inherited_node_labels: list[LabelKey] = Field(list(INHERITED_NODE_LABELS), max_length=32)
+    """Node labels that become the cluster's own where all its nodes agree, unless metadata.labels sets them."""
+    serverless: bool = False
+    """The cluster makes room for each pod, so it has no nodes to check."""
+    grows_from_zero: bool = False
+    """An autoscaler adds nodes for pending pods, so the cluster is tried even if no present node could take one."""
+    tolerations: list[Toleration] | None = Field(None, max_length=32)
+    """Tolerations that a pod placed here gets, such as those for the taint of another tool's virtual node."""
 
 
 class TargetClusterStatus(Status):

@@ -22,7 +22,7 @@ LabelMap = Annotated[
         json_schema_extra=rules(
             (
                 f"self.all(key, key.matches(r'{LABEL_KEY_PATTERN}'))",
-                "a key is not a label key; write a name of letters, digits, '-', '_' and '.', as pool or example.com/pool",
+                "a key is not a label key; use letters, digits, '-', '_' and '.', as in pool or example.com/pool",
             )
         ),
     ),

@@ -80,7 +80,9 @@ KINDS = (
             _AGE,
         ),
         short_names=("spq",),
-        rules=(("size(self.metadata.name) <= 246", "its mirrors add .shared to the name, so keep it to 246 characters"),),
+        rules=(
+            ("size(self.metadata.name) <= 246", "its mirrors add .shared to the name, so keep it to 246 characters"),
+        ),
     ),
     Kind(
         name="UsageRule",

@@ -28,6 +28,7 @@ GATES: Final = (QUOTA_GATE, PLACEMENT_GATE)
 ENABLED_LABEL: Final = "podgate.dev/enabled"
 CONSTRAINTS_ANNOTATION: Final = "podgate.dev/cluster-constraints"
 SPEC_SELECTS_ANNOTATION: Final = "podgate.dev/spec-selects"
+CLASS_LABEL: Final = "podgate.dev/class"
 GROUP_LABEL: Final = "podgate.dev/group"
 GROUP_SIZE_ANNOTATION: Final = "podgate.dev/group-size"
 
