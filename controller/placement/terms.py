@@ -1,0 +1,162 @@
+"""A pod's cluster-level rules about other pods, as values that can be compared and used as keys."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from podgate.api.raw import Json, Labels, dig
+from podgate.core import selectors
+from podgate.core.frozen import Frozen, freeze
+
+Selector = frozenset[Frozen[Any]] | None
+"""Requirements that must all be met. None selects nothing."""
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class Pods(NamedTuple):
+    """Which pods a rule is about."""
+
+    selector: Selector
+    namespaces: frozenset[str]
+    namespace_selector: Selector = None
+
+    @property
+    def home(self) -> str | None:
+        """The namespace that they are all in, if that is certain."""
+        return min(self.namespaces) if len(self.namespaces) == 1 and self.namespace_selector is None else None
+
+    def include(self, namespace: str, labels: Labels, namespace_labels: Labels) -> bool:
+        in_scope = namespace in self.namespaces or _selects(self.namespace_selector, namespace_labels)
+        return in_scope and _selects(self.selector, labels)
+
+
+class Term(NamedTuple):
+    pods: Pods
+    key: str
+    """The label whose equal values make clusters one domain."""
+    weight: int = 0
+    """What each pod adds to the score of its domain. Required anti-affinity alone has none."""
+
+
+class Spread(NamedTuple):
+    pods: Pods
+    key: str
+    required: bool
+    max_skew: int
+    min_domains: int
+    only_selected: bool
+    only_tolerated: bool
+
+
+@dataclass(frozen=True)
+class Terms:
+    spreads: tuple[Spread, ...] = ()
+    affinity: tuple[tuple[Term, ...], ...] = ()
+    """Required, by source. One partner must match all the terms of a source, so merging them could loosen a class's."""
+    anti_affinity: tuple[Term, ...] = ()
+    """Required."""
+    preferred: tuple[Term, ...] = ()
+    """Anti-affinity has a negative weight."""
+
+    def __bool__(self) -> bool:
+        return self is not NONE
+
+    @functools.cached_property
+    def symmetric(self) -> tuple[Term, ...]:
+        """The terms that go on to bear on later pods once this one is placed."""
+        return (*(term for terms in self.affinity for term in terms), *self.anti_affinity, *self.preferred)
+
+    @functools.cached_property
+    def keys_read(self) -> frozenset[str]:
+        rules: tuple[Spread | Term, ...] = (*self.spreads, *self.symmetric)
+        return frozenset(key for rule in rules for key in keys(rule.pods))
+
+
+NONE = Terms()
+
+
+def read(sources: Sequence[Json], namespace: str, labels: Labels) -> Terms:
+    """Gather the terms of all `sources`, for a pod with this namespace and these labels."""
+    spreads: list[Spread] = []
+    affinity: list[tuple[Term, ...]] = []
+    anti_affinity: list[Term] = []
+    preferred: list[Term] = []
+    for source in sources:
+        spreads += (_spread(entry, namespace, labels) for entry in source.get("topologySpreadConstraints") or ())
+        if towards := dig(source, "affinity", "podAffinity"):
+            # The scheduler's hardPodAffinityWeight: a placed pod draws those that it requires, with the weight 1.
+            if required := tuple(_term(entry, 1, namespace, labels) for entry in towards.get(_REQUIRED) or ()):
+                affinity.append(required)
+            preferred += _preferred(towards, 1, namespace, labels)
+        if away := dig(source, "affinity", "podAntiAffinity"):
+            anti_affinity += (_term(entry, 0, namespace, labels) for entry in away.get(_REQUIRED) or ())
+            preferred += _preferred(away, -1, namespace, labels)
+    if not (spreads or affinity or anti_affinity or preferred):
+        return NONE
+    return _shared(tuple(spreads), tuple(affinity), tuple(anti_affinity), tuple(preferred))
+
+
+def keys(pods: Pods) -> set[str]:
+    return {requirement["key"] for requirement in pods.selector or ()}
+
+
+_shared = functools.lru_cache(maxsize=8192)(Terms)
+
+
+def _spread(entry: Json, namespace: str, labels: Labels) -> Spread:
+    return Spread(
+        pods=Pods(_pod_selector(entry, labels), frozenset([namespace])),
+        key=entry["topologyKey"],
+        required=entry["whenUnsatisfiable"] == "DoNotSchedule",
+        max_skew=entry["maxSkew"],
+        min_domains=entry.get("minDomains") or 1,
+        only_selected=entry.get("nodeAffinityPolicy") != "Ignore",
+        only_tolerated=entry.get("nodeTaintsPolicy") == "Honor",
+    )
+
+
+def _preferred(affinity: Json, sign: int, namespace: str, labels: Labels) -> Iterator[Term]:
+    for entry in affinity.get(_PREFERRED) or ():
+        yield _term(entry["podAffinityTerm"], sign * entry["weight"], namespace, labels)
+
+
+def _term(entry: Json, weight: int, namespace: str, labels: Labels) -> Term:
+    namespace_selector = _selector(entry.get("namespaceSelector"))
+    namespaces = entry.get("namespaces") or ([namespace] if namespace_selector is None else [])
+    pods = Pods(_pod_selector(entry, labels), frozenset(namespaces), namespace_selector)
+    return Term(pods, entry["topologyKey"], weight)
+
+
+def _pod_selector(entry: Json, labels: Labels) -> Selector:
+    """Fold the label keys in. It is a set, so it makes no difference if the API server has done so already."""
+    selector = _selector(entry.get("labelSelector"))
+    if selector is None:
+        return None
+    return selector | {
+        _requirement(key, operator, [labels[key]])
+        for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"))
+        for key in entry.get(field) or ()
+        if key in labels
+    }
+
+
+def _selector(selector: Json | None) -> Selector:
+    if selector is None:
+        return None
+    equal = (_requirement(key, "In", [value]) for key, value in (selector.get("matchLabels") or {}).items())
+    others = (
+        _requirement(entry["key"], entry["operator"], entry.get("values") or ())
+        for entry in selector.get("matchExpressions") or ()
+    )
+    return frozenset((*equal, *others))
+
+
+def _requirement(key: str, operator: str, values: Sequence[str]) -> Frozen[Any]:
+    return freeze({"key": key, "operator": operator, "values": frozenset(values)})
+
+
+def _selects(selector: Selector, labels: Labels) -> bool:
+    return selector is not None and all(selectors.meets(requirement, labels) for requirement in selector)
