@@ -1,0 +1,228 @@
+"""Spread and pod affinity between clusters, and the census that they rest on."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from podgate.controller.placement import census as census_module
+from podgate.controller.placement import terms, topology
+from podgate.controller.placement.census import Census, Question, Resident
+from podgate.controller.placement.topology import Site
+from podgate.core.frozen import freeze
+from tests import random_constraints
+from tests.random_constraints import PREFERRED, REQUIRED
+
+TEAMS = {"home": {"team": "red"}, "away": {"team": "blue"}}
+SITES = {
+    "a": Site({"name": "a", "zone": "east"}, selected=True, tolerated=True),
+    "b": Site({"name": "b", "zone": "east"}, selected=True, tolerated=True),
+    "c": Site({"name": "c", "zone": "west"}, selected=True, tolerated=True),
+    "d": Site({"name": "d"}, selected=True, tolerated=True),
+}
+
+
+def pod(*sources, namespace="home", **labels):
+    labels = {"app": "web", **labels}
+    return Resident(namespace, freeze(labels), terms.read(sources, namespace, labels))
+
+
+def term(app="web", key="zone", **fields):
+    return {"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}, **fields}
+
+
+def spread(**fields):
+    return {"topologySpreadConstraints": [term(**{"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", **fields})]}
+
+
+def near(*entries):
+    return {"affinity": {"podAffinity": {REQUIRED: list(entries)}}}
+
+
+def apart(*entries):
+    return {"affinity": {"podAntiAffinity": {REQUIRED: list(entries)}}}
+
+
+def rather(kind, weight, entry):
+    return {"affinity": {kind: {PREFERRED: [{"weight": weight, "podAffinityTerm": entry}]}}}
+
+
+def census_of(present):
+    census = Census(TEAMS.__getitem__)
+    for cluster, residents in present.items():
+        for resident in residents:
+            census.count(cluster, resident, 1)
+    return census
+
+
+def feasible(present, *group, sites=SITES):
+    view = topology.view(census_of(present), group, sites)
+    return "".join(name for name in sites if view.objection(name) is None)
+
+
+WEB, DB, DB_AWAY = pod(), pod(app="db"), pod(app="db", namespace="away")
+LEAVING = WEB._replace(terminating=True)
+BLUE = {"matchLabels": {"team": "blue"}}
+
+VERDICTS = {
+    "spread needs the key": ({}, pod(spread()), "abc"),
+    "spread counts by domain": ({"a": [WEB]}, pod(spread()), "c"),
+    "a wider skew": ({"a": [WEB]}, pod(spread(maxSkew=2)), "abc"),
+    "the pod itself is not selected": ({"a": [DB]}, pod(spread(app="db")), "abc"),
+    "spread ignores other namespaces": ({"a": [pod(namespace="away")]}, pod(spread()), "abc"),
+    "spread ignores terminating pods": ({"a": [LEAVING]}, pod(spread()), "abc"),
+    "an empty selector counts none": ({"a": [WEB, WEB]}, pod(spread(labelSelector={})), "abc"),
+    "enough domains": ({"a": [WEB], "c": [WEB]}, pod(spread(minDomains=2)), "abc"),
+    "too few domains": ({"a": [WEB], "c": [WEB]}, pod(spread(minDomains=3)), ""),
+    "another revision": ({"a": [pod(rev="1")]}, pod(spread(matchLabelKeys=["rev"]), rev="2"), "abc"),
+    "a key that the pod lacks": ({"a": [pod(rev="1")]}, pod(spread(matchLabelKeys=["rev"])), "c"),
+    "a wish rules nothing out": ({"a": [WEB]}, pod(spread(whenUnsatisfiable="ScheduleAnyway")), "abcd"),
+    "affinity": ({"a": [DB]}, pod(near(term("db"))), "ab"),
+    "no partner": ({"a": [DB_AWAY]}, pod(near(term("db"))), ""),
+    "listed namespaces": ({"a": [DB], "c": [DB_AWAY]}, pod(near(term("db", namespaces=["away"]))), "c"),
+    "selected namespaces": ({"a": [DB], "c": [DB_AWAY]}, pod(near(term("db", namespaceSelector=BLUE))), "c"),
+    "all namespaces": ({"a": [DB], "c": [DB_AWAY]}, pod(near(term("db", namespaceSelector={}))), "abc"),
+    "the first pod": ({}, pod(near(term())), "abc"),
+    "the first in any domain": ({"d": [WEB]}, pod(near(term())), "abc"),
+    "the second pod": ({"c": [WEB]}, pod(near(term())), "c"),
+    "one partner must match all terms": ({"a": [DB, WEB]}, pod(near(term("db"), term())), ""),
+    "each source has its own partner": ({"a": [DB, WEB]}, pod(near(term("db")), near(term())), "ab"),
+    "anti-affinity": ({"a": [WEB]}, pod(apart(term())), "cd"),
+    "anti-affinity counts terminating pods": ({"a": [LEAVING]}, pod(apart(term())), "cd"),
+    "no selector": ({"a": [WEB]}, pod(apart({"topologyKey": "zone"})), "abcd"),
+    "mismatch": ({"a": [pod(t="1")], "c": [pod(t="2")]}, pod(apart(term(mismatchLabelKeys=["t"])), t="1"), "abd"),
+    "a resident's anti-affinity": ({"a": [pod(apart(term()), app="db")]}, WEB, "cd"),
+    "which is about its own namespace": ({"a": [pod(apart(term()), namespace="away")]}, WEB, "abcd"),
+}
+
+
+@pytest.mark.parametrize(("present", "newcomer", "expected"), VERDICTS.values(), ids=VERDICTS)
+def test_verdicts(present, newcomer, expected):
+    assert feasible(present, newcomer) == expected
+
+
+@pytest.mark.parametrize(
+    ("west", "policy", "open_in_the_east"),
+    [
+        ({"selected": False}, {}, True),
+        ({"selected": False}, {"nodeAffinityPolicy": "Ignore"}, False),
+        ({"tolerated": False}, {}, False),
+        ({"tolerated": False}, {"nodeTaintsPolicy": "Honor"}, True),
+    ],
+)
+def test_policies_say_whether_a_closed_domain_is_the_emptiest(west, policy, open_in_the_east):
+    sites = SITES | {"c": SITES["c"]._replace(**west)}
+    assert ("a" in feasible({"a": [WEB]}, pod(spread(**policy)), sites=sites)) == open_in_the_east
+
+
+GROUPS = {
+    "all count towards the skew": ({}, [pod(spread())] * 2, ""),
+    "they fill a gap": ({"a": [WEB]}, [pod(spread())] * 2, "c"),
+    "they avoid each other": ({}, [pod(apart(term()))] * 2, "d"),
+    "a mate is the partner": ({}, [pod(near(term("db"))), DB], "abc"),
+    "they follow those who came before": ({"c": [WEB]}, [pod(near(term()))] * 2, "c"),
+    "none can be the first": ({}, [pod(near(term("db"))), pod(near(term()), app="db")], ""),
+}
+
+
+@pytest.mark.parametrize(("present", "group", "expected"), GROUPS.values(), ids=GROUPS)
+def test_a_group_is_judged_as_if_it_arrived_in_one_cluster(present, group, expected):
+    assert feasible(present, *group) == expected
+
+
+def test_scores_for_spread():
+    view = topology.view(
+        census_of({"a": [WEB] * 3, "c": [WEB]}), [pod(spread(whenUnsatisfiable="ScheduleAnyway"))], SITES
+    )
+    assert view.scores("abcd") == {"a": (25, 0), "b": (25, 0), "c": (100, 0), "d": (0, 0)}
+
+
+SCORES = {
+    "drawn": ({"a": [DB, DB], "c": [DB]}, pod(rather("podAffinity", 10, term("db"))), [100, 100, 50, 0]),
+    "repelled": ({"a": [WEB]}, pod(rather("podAntiAffinity", 10, term(key="name"))), [0, 100, 100, 100]),
+    "by a resident's wish": ({"c": [pod(rather("podAntiAffinity", 5, term()))]}, WEB, [100, 100, 0, 100]),
+    "a resident's need weighs 1": (
+        {"a": [pod(near(term()))], "c": [pod(rather("podAffinity", 4, term()))]},
+        WEB,
+        [25, 25, 100, 0],
+    ),
+    "all alike": ({}, pod(rather("podAffinity", 10, term())), [0, 0, 0, 0]),
+}
+
+
+@pytest.mark.parametrize(("present", "newcomer", "expected"), SCORES.values(), ids=SCORES)
+def test_scores_for_affinity(present, newcomer, expected):
+    scores = topology.view(census_of(present), [newcomer], SITES).scores("abcd")
+    assert [affinity for _, affinity in scores.values()] == expected
+
+
+def test_only_terms_make_a_pod_concerned():
+    guard = pod(apart(term("db")))
+    census = census_of({"a": [guard]})
+    assert [topology.concerns(census, [each]) for each in (WEB, DB, DB_AWAY, guard)] == [False, True, False, True]
+    keys = census.keys_read
+    census.count("b", guard, 1)
+    assert census.keys_read is keys
+    assert keys == {"app"}
+
+
+def test_equal_terms_are_one_object_even_if_label_keys_were_merged_before():
+    plain = term(matchLabelKeys=["rev"])
+    expressions = [{"key": "rev", "operator": "In", "values": ["1"]}]
+    merged = plain | {"labelSelector": plain["labelSelector"] | {"matchExpressions": expressions}}
+    assert pod(near(plain), rev="1").terms is pod(near(merged), rev="1").terms
+    assert pod(near(plain), rev="1").terms.keys_read == {"app", "rev"}
+    assert not pod({"nodeSelector": {"zone": "east"}}).terms
+
+
+def test_an_identical_pod_costs_no_pass_over_the_residents():
+    looked_at = []
+    census = Census(lambda namespace: looked_at.append(namespace) or {})
+    for number in range(1000):
+        census.count("a", pod(index=str(number)), 1)
+    newcomer = pod(spread())
+    topology.view(census, [newcomer], SITES)
+    assert len(looked_at) >= 1000
+    looked_at.clear()
+    census.count("c", newcomer, 1)
+    topology.view(census, [newcomer], SITES)
+    assert len(looked_at) < 10
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_tallies_equal_a_recount(seed, monkeypatch):
+    monkeypatch.setattr(census_module, "MOST_TALLIES", 6)
+    rng, teams, present = random.Random(seed), dict(TEAMS), []
+    census = Census(teams.__getitem__)
+
+    def someone():
+        source = random_constraints.constraints(rng, list(teams))
+        resident = pod(source, namespace=rng.choice(list(teams)), **random_constraints.labels(rng))
+        return resident._replace(terminating=rng.random() < 0.2)
+
+    def is_among(pods, resident):
+        return pods.include(resident.namespace, resident.labels, teams[resident.namespace])
+
+    asked = [pod(near(*(random_constraints.term(rng, list(teams)) for _ in range(1 + n % 2)))) for n in range(8)]
+    questions = [Question(tuple(rule.pods for rule in each.terms.symmetric), rng.random() < 0.5) for each in asked]
+    for _ in range(200):
+        if (roll := rng.random()) < 0.55:
+            present.append((rng.choice("abc"), someone()))
+            census.count(*present[-1], 1)
+        elif roll < 0.9 and present:
+            census.count(*present.pop(rng.randrange(len(present))), -1)
+        else:
+            teams[rng.choice(list(teams))] = {"team": rng.choice(["red", "blue"])}
+            census.namespaces_changed()
+
+        question, newcomer = rng.choice(questions), someone()
+        assert census.tally(question) == Counter(
+            cluster
+            for cluster, resident in present
+            if all(is_among(pods, resident) for pods in question.pods)
+            and (question.with_terminating or not resident.terminating)
+        )
+        held = [(rule, cluster) for cluster, resident in present for rule in resident.terms.symmetric]
+        found = {(rule, cluster): n for rule, tally in census.terms_about(newcomer) for cluster, n in tally.items()}
+        assert found == Counter(entry for entry in held if is_among(entry[0].pods, newcomer))
+        assert census.keys_read == {key for rule, _ in held for key in terms.keys(rule.pods)}
