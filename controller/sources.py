@@ -45,6 +45,7 @@ class Sources:
         self.shared_quotas = keeping(resources.SHARED_POD_QUOTAS, set_quota)
         self.native_quotas = keeping(resources.RESOURCE_QUOTAS, lambda ref, _: state.touched.add(ref.namespace))
         self.targets = keeping(resources.TARGET_CLUSTERS, lambda ref, body: state.set_target(ref.name, body))
+        self.classes = keeping(resources.PLACEMENT_CLASSES, lambda ref, body: state.set_class(ref.name, body))
         self.rules = RuleSource(client, state)
         self._pods = feeding(resources.PODS, set_pod)
         self.informers = [
@@ -54,6 +55,7 @@ class Sources:
             self.shared_quotas,
             self.native_quotas,
             self.targets,
+            self.classes,
             feeding(resources.NAMESPACES, lambda ref, body: state.set_namespace(ref.name, body)),
             feeding(resources.NODES, lambda ref, body: state.set_node(ref.name, body)),
             feeding(

@@ -8,6 +8,7 @@ resources:
   - crds/sharedpodquotas.yaml
   - crds/usagerules.yaml
   - crds/targetclusters.yaml
+  - crds/placementclasses.yaml
   - rbac.yaml
   - webhook.yaml
   - controller.yaml

@@ -40,12 +40,27 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
+  # Tell which cluster this is.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+  - apiGroups: [about.k8s.io]
+    resources: [clusterproperties]
+    resourceNames: [cluster.clusterset.k8s.io, id.k8s.io]
+    verbs: [get]
   # podgate's own resources.
   - apiGroups: [podgate.dev]
-    resources: [podgates, podquotas, sharedpodquotas, targetclusters, usagerules]
+    resources: [placementclasses, podgates, podquotas, sharedpodquotas, targetclusters, usagerules]
     verbs: [get, list, watch, patch]
   - apiGroups: [podgate.dev]
-    resources: [podgates/status, podquotas/status, sharedpodquotas/status, targetclusters/status, usagerules/status]
+    resources:
+      - placementclasses/status
+      - podgates/status
+      - podquotas/status
+      - sharedpodquotas/status
+      - targetclusters/status
+      - usagerules/status
     verbs: [patch]
   - apiGroups: [podgate.dev]
     resources: [podgates]

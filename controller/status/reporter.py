@@ -11,7 +11,7 @@ from podgate.controller.admission import Admission
 from podgate.controller.rules import status as rule_status
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
-from podgate.controller.status import describe, write
+from podgate.controller.status import describe, describe_classes, write
 from podgate.kube import errors
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache
@@ -38,6 +38,7 @@ class Reporter:
         self._describers: dict[Cache, Callable[[Json], Status]] = {
             sources.podgates: self._install,
             sources.targets: self._cluster,
+            sources.classes: describe_classes.describe,
             sources.rules.cache: lambda body: rule_status.describe(sources.rules, body),
         }
         self._failed: set[_Key] = set()
@@ -54,6 +55,9 @@ class Reporter:
         state, sources = self._state, self._sources
         due, self._failed = self._failed, set()
         due |= {(sources.podgates, *key) for key in sources.podgates.objects}
+        due |= {
+            (sources.classes, *key) for key, body in sources.classes.objects.items() if describe_classes.is_due(body)
+        }
         due |= {(sources.rules.cache, *key) for key in sources.rules.cache.objects}
         due |= {(sources.targets, "", name) for name in state.fleet.touched}
         state.fleet.touched.clear()

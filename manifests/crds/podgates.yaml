@@ -170,6 +170,11 @@ spec:
                     default: false
                 default:
                   hold: false
+              admiraltyAnnotations:
+                description: Read Admiralty's annotations on new pods as podgate's own, so that manifests written
+                  for it run unchanged.
+                type: boolean
+                default: false
             default: {}
           status:
             description: What podgate last observed.

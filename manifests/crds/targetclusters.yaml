@@ -27,12 +27,27 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Admission
+      type: string
+      jsonPath: .status.admissionStatus
     - name: Nodes
       type: string
       jsonPath: .status.readyNodes
     - name: Pods
       type: integer
       jsonPath: .status.placedPods
+    - name: Joining
+      type: integer
+      jsonPath: .status.nodeCounts.joining
+      priority: 1
+    - name: Leaving
+      type: integer
+      jsonPath: .status.nodeCounts.leaving
+      priority: 1
+    - name: Cluster ID
+      type: string
+      jsonPath: .status.clusterID
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -55,6 +70,7 @@ spec:
             properties:
               nodeSelector:
                 description: The labels of this cluster's nodes. A pod placed here gets them in its own nodeSelector.
+                  Only a serverless cluster may leave it out.
                 type: object
                 additionalProperties:
                   type: string
@@ -211,9 +227,17 @@ spec:
                       exclusiveMaximum: true
                       maximum: 9223372036854775808
                       minimum: -9223372036854775808
+                  x-kubernetes-validations:
+                  - message: a toleration needs a key, or the operator Exists to tolerate every taint
+                    rule: self.?key.orValue('') != '' || self.?operator.orValue('') == 'Exists'
+                  - message: the operator Exists takes no value; remove it, or use Equal
+                    rule: self.?operator.orValue('') != 'Exists' || self.?value.orValue('') == ''
+                  - message: tolerationSeconds needs the effect NoExecute
+                    rule: '!has(self.tolerationSeconds) || self.?effect.orValue('''') == ''NoExecute'''
                 maxItems: 32
-            required:
-            - nodeSelector
+            x-kubernetes-validations:
+            - message: say which nodes are this cluster's, in spec.nodeSelector
+              rule: has(self.nodeSelector) || self.serverless
           status:
             description: What podgate last observed.
             type: object
@@ -259,6 +283,81 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              clusterID:
+                description: 'What the cluster reports: its ClusterProperty if it has one, else the UID of kube-system.'
+                type: string
+              pinnedClusterID:
+                description: The first ID seen, which the cluster must go on reporting while spec.clusterID is absent.
+                type: string
+              admissionStatus:
+                description: Membership, apart from health. NotClustered with no nodes or the wrong ID, Joining
+                  until a node has been Ready, then Joined. Leaving while it is cordoned or being deleted.
+                type: string
+                enum:
+                - NotClustered
+                - Joining
+                - Joined
+                - Leaving
+              nodes:
+                description: Up to 50 of its nodes, those that are not Joined first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      description: The node's name.
+                      type: string
+                    admissionStatus:
+                      description: Joining until it is first Ready, then Joined even if it fails. Leaving while
+                        it is cordoned or being deleted. NotClustered while the cluster reports the wrong ID.
+                      type: string
+                      enum:
+                      - NotClustered
+                      - Joining
+                      - Joined
+                      - Leaving
+                    neverReady:
+                      description: True until podgate has seen the node Ready.
+                      type: boolean
+                  required:
+                  - name
+                  - admissionStatus
+                maxItems: 50
+              nodeCounts:
+                description: How many nodes have each admissionStatus.
+                type: object
+                properties:
+                  total:
+                    description: All the cluster's nodes.
+                    type: integer
+                  notClustered:
+                    description: Those that are NotClustered.
+                    type: integer
+                  joining:
+                    description: Those that are Joining.
+                    type: integer
+                  joined:
+                    description: Those that are Joined.
+                    type: integer
+                  leaving:
+                    description: Those that are Leaving.
+                    type: integer
+                required:
+                - total
+                - notClustered
+                - joining
+                - joined
+                - leaving
+              nodesKnownUntil:
+                description: Every node created by this time has been Ready, unless nodes says otherwise. podgate
+                  reads it at a restart.
+                type: string
+                format: date-time
+              inheritedLabels:
+                description: The labels that the cluster has taken over from its nodes.
+                type: object
+                additionalProperties:
+                  type: string
               readyNodes:
                 description: Ready nodes out of all, for `kubectl get`.
                 type: string

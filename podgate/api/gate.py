@@ -40,6 +40,8 @@ class PodGateSpec(Model):
     """How waiting pods take turns."""
     daemon_sets: DaemonSetSettings = DaemonSetSettings()
     """How the pods of DaemonSets are treated."""
+    admiralty_annotations: bool = False
+    """Read Admiralty's annotations on new pods as podgate's own, so that manifests written for it run unchanged."""
 
 
 class CertificateStatus(Model):

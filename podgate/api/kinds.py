@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from podgate.api import cluster, gate, names, quota, usage_rule
+from podgate.api import cluster, gate, names, placement_class, quota, usage_rule
 from podgate.api.base import Model
+from podgate.api.common import Status
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def _condition(type: str) -> Column:
 
 _AGE = Column("Age", ".metadata.creationTimestamp", "date")
 _WAITING = Column("Waiting", ".status.waitingPods", "integer")
+_NAME_FITS_A_LABEL = ("size(self.metadata.name) <= 63", "the name becomes a label's value, so keep it to 63 characters")
 
 KINDS = (
     Kind(
@@ -108,11 +110,27 @@ KINDS = (
         status=cluster.TargetClusterStatus,
         columns=(
             _condition("Ready"),
+            Column("Admission", ".status.admissionStatus"),
             Column("Nodes", ".status.readyNodes"),
             Column("Pods", ".status.placedPods", "integer"),
+            Column("Joining", ".status.nodeCounts.joining", "integer", wide=True),
+            Column("Leaving", ".status.nodeCounts.leaving", "integer", wide=True),
+            Column("Cluster ID", ".status.clusterID", wide=True),
             _AGE,
         ),
         short_names=("tc",),
-        rules=(("size(self.metadata.name) <= 63", "the name becomes a label's value, so keep it to 63 characters"),),
+        rules=(_NAME_FITS_A_LABEL,),
+    ),
+    Kind(
+        name="PlacementClass",
+        plural="placementclasses",
+        namespaced=False,
+        description=f"Placement rules for the pods that have its name in the label {names.CLASS_LABEL}, or whose "
+        "namespace does.",
+        spec=placement_class.PlacementClassSpec,
+        status=Status,
+        columns=(_condition("Ready"), Column("Strategy", ".spec.cluster.strategy"), _AGE),
+        short_names=("plc",),
+        rules=(_NAME_FITS_A_LABEL,),
     ),
 )

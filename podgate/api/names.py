@@ -31,6 +31,7 @@ SPEC_SELECTS_ANNOTATION: Final = "podgate.dev/spec-selects"
 CLASS_LABEL: Final = "podgate.dev/class"
 GROUP_LABEL: Final = "podgate.dev/group"
 GROUP_SIZE_ANNOTATION: Final = "podgate.dev/group-size"
+ADMIRALTY_PREFIX: Final = "multicluster.admiralty.io/"
 
 # Written by the webhook.
 CREATOR_ANNOTATION: Final = "podgate.dev/created-by"

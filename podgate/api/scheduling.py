@@ -4,12 +4,17 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from podgate.api.base import Model
+from podgate.api.base import Model, rules
 from podgate.api.common import LABEL_KEY_PATTERN, LabelKey, LabelMap, LabelSelector, LabelValue, ObjectName
 
 _INT32_MAX = 2**31 - 1
+
+
+def _cel(*checks: tuple[str, str]) -> ConfigDict:
+    """Have the API server check a resource as the type's validator checks an annotation."""
+    return ConfigDict(json_schema_extra=rules(*checks))
 
 
 def _check_key(key: str) -> None:
@@ -46,6 +51,17 @@ _Weight = Annotated[int, Field(ge=1, le=100)]
 
 
 class NodeRequirement(Model):
+    model_config = _cel(
+        (
+            "(self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)",
+            "Exists and DoesNotExist take no values, and the other operators need them",
+        ),
+        (
+            "!(self.operator in ['Gt', 'Lt']) || has(self.values) && size(self.values) == 1",
+            "Gt and Lt need exactly one value",
+        ),
+    )
+
     key: LabelKey
     """The label to look at."""
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
@@ -95,6 +111,13 @@ class NodeAffinity(Model):
 
 
 class PodAffinityTerm(Model):
+    model_config = _cel(
+        (
+            "has(self.labelSelector) || !has(self.matchLabelKeys) && !has(self.mismatchLabelKeys)",
+            "matchLabelKeys and mismatchLabelKeys need a labelSelector; add one",
+        ),
+    )
+
     label_selector: _Selector | None = None
     """The other pods. Without it, the term matches none."""
     namespaces: list[ObjectName] | None = Field(None, max_length=64)
@@ -141,6 +164,21 @@ class Affinity(Model):
 
 
 class Toleration(Model):
+    model_config = _cel(
+        (
+            "self.?key.orValue('') != '' || self.?operator.orValue('') == 'Exists'",
+            "a toleration needs a key, or the operator Exists to tolerate every taint",
+        ),
+        (
+            "self.?operator.orValue('') != 'Exists' || self.?value.orValue('') == ''",
+            "the operator Exists takes no value; remove it, or use Equal",
+        ),
+        (
+            "!has(self.tolerationSeconds) || self.?effect.orValue('') == 'NoExecute'",
+            "tolerationSeconds needs the effect NoExecute",
+        ),
+    )
+
     key: str | None = Field(None, max_length=317)
     """The taint's key. Without it, every key; the operator must then be Exists."""
     operator: Literal["Equal", "Exists", ""] | None = None
@@ -166,6 +204,14 @@ class Toleration(Model):
 
 
 class TopologySpreadConstraint(Model):
+    model_config = _cel(
+        (
+            "!has(self.minDomains) || self.whenUnsatisfiable == 'DoNotSchedule'",
+            "minDomains needs whenUnsatisfiable: DoNotSchedule",
+        ),
+        ("!has(self.matchLabelKeys) || has(self.labelSelector)", "matchLabelKeys needs a labelSelector; add one"),
+    )
+
     max_skew: int = Field(ge=1, le=_INT32_MAX)
     """How many more of the pods one place may have than the emptiest."""
     topology_key: LabelKey
@@ -208,3 +254,9 @@ class Constraints(Model):
         if len(set(spreads)) < len(spreads):
             raise ValueError("two topologySpreadConstraints share a topologyKey and whenUnsatisfiable; remove one")
         return self
+
+
+class ClusterConstraints(Constraints):
+    strategy: Literal["Spread", "Pack"] | None = None
+    """Among equally good clusters, Spread (the default) takes the one with the least share of its capacity requested,
+    and Pack the one with the most."""

@@ -2,18 +2,34 @@
 
 import functools
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from podgate.api import names
+from podgate.api.placement_class import PlacementClassSpec
 from podgate.api.raw import Json, Labels
-from podgate.api.scheduling import Constraints
-from podgate.core import typed_yaml
+from podgate.api.scheduling import ClusterConstraints, Constraints
+from podgate.core import classes, typed_yaml
 
 FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
 MAX_SAVED_CHARACTERS = 64 * 1024
 
 
 @dataclass(frozen=True)
+class Applied:
+    """What the webhook did about a pod's PlacementClass."""
+
+    name: str
+    pod: Json = field(default_factory=dict)
+    """The class's `spec.pod`, all of which the pod now has."""
+    cluster: Json | None = None
+    """The class's `spec.cluster`."""
+    daemon: bool = False
+    """The pod is a DaemonSet's, so it was not given `cluster`."""
+    conflict: str | None = None
+    """Why nothing of the class could be applied."""
+
+
+@dataclass(frozen=True, eq=False)
 class Resolved:
     """The constraints in force, by source. Results are cached and shared, so never change the dictionaries."""
 
@@ -21,18 +37,30 @@ class Resolved:
     """From the cluster-constraints annotation, unless that is absent or malformed."""
     spec: Json | None = None
     """What the webhook took out of the spec, if that selects clusters."""
+    applied: Applied | None = None
     problem: str | None = None
     """What is wrong and how to mend it. The pod must not be placed while there is one."""
 
-    @property
+    @functools.cached_property
     def sources(self) -> tuple[Json, ...]:
-        """Each source that constrains anything. A cluster must satisfy them all."""
-        return tuple(source for source in (self.annotation, self.spec) if source)
+        """Each source that constrains anything, the class last. A cluster must satisfy them all."""
+        return tuple(filter(None, (self.annotation, self.spec, self.applied.cluster if self.applied else None)))
+
+    @functools.cached_property
+    def strategy(self) -> str:
+        """Spread or Pack. The class's word goes before the pod's."""
+        return next((source["strategy"] for source in reversed(self.sources) if "strategy" in source), "Spread")
 
     def dumps(self) -> str:
         """Return the value of the resolved-constraints annotation."""
-        parts = {"annotation": self.annotation, "spec": self.spec}
+        applied = self.applied and {
+            key: value for key, value in vars(self.applied).items() if value not in (None, False)
+        }
+        parts = {"annotation": self.annotation, "spec": self.spec, "class": applied}
         return _dumps({source: part for source, part in parts.items() if part is not None})
+
+
+_NOTHING = Resolved()
 
 
 def asks_for_placement(annotations: Labels) -> bool:
@@ -45,15 +73,39 @@ def spec_selects_clusters(annotations: Labels) -> bool:
 
 def resolve(annotations: Labels) -> Resolved:
     """Read the user's two annotations afresh, along with what the webhook saved from the spec. Never raises."""
-    written = _read_annotation(annotations.get(names.CONSTRAINTS_ANNOTATION))
-    saved = _read_saved(annotations.get(names.RESOLVED_ANNOTATION))
-    problem = written.problem or saved.problem or _spec_selects_problem(annotations, moved=saved.spec is not None)
-    return Resolved(written.annotation, saved.spec, problem)
+    return _resolve(
+        annotations.get(names.CONSTRAINTS_ANNOTATION),
+        _spec_selects(annotations),
+        recorded(annotations),
+    )
+
+
+@functools.lru_cache(maxsize=2048)
+def stored(text: str | None) -> Resolved:
+    """Read what a resolved-constraints annotation says. Never raises."""
+    if text is None:
+        return _NOTHING
+    try:
+        parts = json.loads(text)
+        written, spec, applied = (parts.get(source) for source in ("annotation", "spec", "class"))
+        return Resolved(
+            None if written is None else _normalised(typed_yaml.validate(written, ClusterConstraints)),
+            None if spec is None else from_spec(spec),
+            None if applied is None else _checked(Applied(**applied)),
+        )
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return Resolved(
+            problem=f"annotation {names.RESOLVED_ANNOTATION}: it is no longer as podgate wrote it; create the pod again"
+        )
+
+
+def recorded(annotations: Labels) -> Resolved:
+    return stored(annotations.get(names.RESOLVED_ANNOTATION))
 
 
 def saved_spec(annotations: Labels) -> Json | None:
     """Return what the webhook took out of the spec, or None if there is no sound record of a move."""
-    return _read_saved(annotations.get(names.RESOLVED_ANNOTATION)).spec
+    return recorded(annotations).spec
 
 
 def from_spec(spec: object) -> Json:
@@ -69,30 +121,31 @@ def _read_annotation(text: str | None) -> Resolved:
     if text is None:
         return Resolved()
     try:
-        return Resolved(annotation=_normalised(typed_yaml.load(text, Constraints)))
+        return Resolved(annotation=_normalised(typed_yaml.load(text, ClusterConstraints)))
     except typed_yaml.Invalid as error:
         return Resolved(problem=f"annotation {names.CONSTRAINTS_ANNOTATION}: {error}")
 
 
-@functools.lru_cache(maxsize=256)
-def _read_saved(text: str | None) -> Resolved:
-    if text is None:
-        return Resolved()
-    try:
-        spec = json.loads(text).get("spec")
-        return Resolved(spec=None if spec is None else from_spec(spec))
-    except (ValueError, AttributeError, RecursionError):
-        return Resolved(
-            problem=f"annotation {names.RESOLVED_ANNOTATION}: it is no longer as podgate wrote it; create the pod again"
-        )
+@functools.lru_cache(maxsize=2048)
+def _resolve(text: str | None, spec_selects: str, saved: Resolved) -> Resolved:
+    written = _read_annotation(text)
+    problem = written.problem or saved.problem or _spec_selects_problem(spec_selects, moved=saved.spec is not None)
+    return Resolved(written.annotation, saved.spec, saved.applied, problem)
+
+
+def _checked(applied: Applied) -> Applied:
+    if not (isinstance(applied.name, str) and isinstance(applied.conflict, str | None)):
+        raise TypeError("not text")
+    spec = typed_yaml.validate({"pod": applied.pod, "cluster": applied.cluster}, PlacementClassSpec)
+    parts = classes.lean(spec.to_json())
+    return replace(applied, pod=parts.get("pod", {}), cluster=parts.get("cluster"))
 
 
 def _spec_selects(annotations: Labels) -> str:
     return annotations.get(names.SPEC_SELECTS_ANNOTATION, "nodes").strip("\ufeff \t\r\n")
 
 
-def _spec_selects_problem(annotations: Labels, *, moved: bool) -> str | None:
-    value = _spec_selects(annotations)
+def _spec_selects_problem(value: str, *, moved: bool) -> str | None:
     if value == "nodes" or (value == "clusters" and moved):
         return None
     if value == "clusters":
@@ -103,7 +156,7 @@ def _spec_selects_problem(annotations: Labels, *, moved: bool) -> str | None:
 
 
 def _normalised(constraints: Constraints) -> Json:
-    return {field: value for field, value in constraints.to_json().items() if value}
+    return {name: value for name, value in constraints.to_json().items() if value}
 
 
 def _dumps(value: Json) -> str:

@@ -67,6 +67,7 @@ PODGATES = Resource(names.API_VERSION, "PodGate", "podgates", namespaced=False)
 POD_QUOTAS = Resource(names.API_VERSION, "PodQuota", "podquotas")
 SHARED_POD_QUOTAS = Resource(names.API_VERSION, "SharedPodQuota", "sharedpodquotas", namespaced=False)
 TARGET_CLUSTERS = Resource(names.API_VERSION, "TargetCluster", "targetclusters", namespaced=False)
+PLACEMENT_CLASSES = Resource(names.API_VERSION, "PlacementClass", "placementclasses", namespaced=False)
 USAGE_RULES = Resource(names.API_VERSION, "UsageRule", "usagerules", namespaced=False)
 
 _BY_KIND = {(value.api_version, value.kind): value for value in list(globals().values()) if isinstance(value, Resource)}

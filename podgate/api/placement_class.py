@@ -1,0 +1,51 @@
+"""PlacementClass: an admin's placement rules, said once for many pods."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from podgate.api import names
+from podgate.api.base import Model, rules
+from podgate.api.common import LABEL_KEY_PATTERN, LabelMap, LabelSelector, ObjectName
+from podgate.api.scheduling import ClusterConstraints, Constraints
+
+# These would change what podgate or the kubelet takes the pod for.
+_RESERVED = (f"{names.GROUP}/", names.ADMIRALTY_PREFIX, "kubernetes.io/config.")
+_UNRESERVED = (
+    f"self.all(key, {' && '.join(f'!key.startsWith({prefix!r})' for prefix in _RESERVED)})",
+    f"a class cannot set keys that start with {' or '.join(_RESERVED)}; remove them",
+)
+_WELL_FORMED = (
+    f"self.all(key, key.matches(r'{LABEL_KEY_PATTERN}'))",
+    "a key is not an annotation key; write one such as example.com/owner",
+)
+
+
+class PodSettings(Constraints):
+    labels: LabelMap | None = Field(None, json_schema_extra=rules(_UNRESERVED))
+    """Labels that the pod gets."""
+    annotations: dict[str, Annotated[str, Field(max_length=4096)]] | None = Field(
+        None, max_length=64, json_schema_extra=rules(_WELL_FORMED, _UNRESERVED)
+    )
+    """Annotations that the pod gets."""
+    node_name: ObjectName | None = None
+    """The one node that the pod may run on. It becomes node affinity, as a pod's own nodeName does."""
+
+    @model_validator(mode="after")
+    def _check_terms(self) -> Self:
+        affinity = self.affinity.node_affinity if self.affinity else None
+        required = affinity.required_during_scheduling_ignored_during_execution if affinity else None
+        if required and not all(term.match_expressions or term.match_fields for term in required.node_selector_terms):
+            raise ValueError("a required node selector term is empty, so it matches no node; fill it in or remove it")
+        return self
+
+
+class PlacementClassSpec(Model):
+    namespace_selector: LabelSelector | None = None
+    """The namespaces that may use this class. Absent means all."""
+    alternatives: list[ObjectName] | None = Field(None, max_length=64)
+    """Where this is a namespace's class, the other classes that a pod there may name in its place."""
+    pod: PodSettings | None = None
+    """What is added to each pod as it is created. These constraints select nodes, and the pod's own still hold."""
+    cluster: ClusterConstraints | None = None
+    """Constraints that select the pod's cluster, along with the pod's own. If present, even empty, pods are placed."""
