@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequen
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
+from benchmarks import objects
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.kube import resources, tasks
@@ -60,9 +61,7 @@ class Workload:
         await eventually(shown, TIMEOUT)
 
     async def create_pod(self, name: str) -> None:
-        container = {"name": "main", "image": "registry.k8s.io/pause:3.10", "resources": {"requests": {"cpu": "1"}}}
-        pod = {"metadata": {"name": name, "namespace": self.namespace}, "spec": {"containers": [container]}}
-        await self.client.create(resources.PODS, pod)
+        await self.client.create(resources.PODS, objects.pod(name, self.namespace))
 
     @contextlib.asynccontextmanager
     async def releases(self) -> AsyncIterator[asyncio.Queue[str]]:

@@ -3,6 +3,7 @@
 from podgate.api import names
 from podgate.controller import filing
 from podgate.controller.judge import judge
+from podgate.controller.placement import topology
 from podgate.controller.promises import Reservation
 from podgate.controller.quota import admit, judged, queue
 from podgate.controller.quota.ledger import Account, Ticket
@@ -21,6 +22,7 @@ def decide(state: State, most: int | None = None) -> list[Reservation]:
     namespaces, accounts = _contenders(state)
     for account in accounts:
         account.holds.clear()
+    state.neighbourly -= namespaces
     first_waiters: set[tuple[QuotaKey, str]] = set()
     reservations: list[Reservation] = []
 
@@ -32,8 +34,10 @@ def decide(state: State, most: int | None = None) -> list[Reservation]:
         return lane.tickets[0] if lane.tickets and lane.verdict is None else None
 
     for lane, ticket in queue.turns(state.queue.lanes(namespaces), share, following):
-        if most is not None and len(reservations) >= most:
-            state.undecided = namespaces
+        # A reservation can bring in terms that read labels by which the lanes are not yet told apart.
+        outdated = state.neighbours_read is not state.fleet.census.keys_read
+        if outdated or (most is not None and len(reservations) >= most):
+            state.undecided = namespaces | state.neighbourly
             return reservations
         verdict = judge(state, lane.demand)
         if isinstance(verdict, Admit):
@@ -41,16 +45,18 @@ def decide(state: State, most: int | None = None) -> list[Reservation]:
             reservations += _reserve(state, lane.demand, ticket, verdict)
         else:
             lane.verdict = verdict
+            if topology.concerns(state.fleet.census, [each.resident for each in lane.demand.applicants]):
+                state.neighbourly.add(lane.demand.namespace)
             _hold(state, lane, ticket, verdict, first_waiters)
     state.touched |= namespaces
-    state.undecided = set()
+    state.undecided = set(state.neighbourly) if reservations else set()
     return reservations
 
 
 def still_holds(state: State, reservation: Reservation) -> bool:
     """Whether a decision survives what changed since it was made, such as a lowered quota or an edited cluster."""
     cluster = reservation.cluster
-    if cluster and state.fleet.clusters.get(cluster.name) is not cluster:
+    if cluster and (state.fleet.clusters.get(cluster.name) is not cluster or cluster.closed):
         return False
     if reservation.exempt:
         return True

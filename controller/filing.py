@@ -2,26 +2,33 @@
 
 from podgate.api import names
 from podgate.api.names import Reason
+from podgate.controller.placement import loads
+from podgate.controller.placement.census import Resident
+from podgate.controller.placement.score import Applicant
 from podgate.controller.pods import Gated, Pod
 from podgate.controller.quota.ledger import Ticket
 from podgate.controller.quota.queue import Demand, Member
-from podgate.controller.state import GroupKey, State, requests_of
+from podgate.controller.state import GroupKey, State
 from podgate.controller.verdict import Wait
 from podgate.core import owners, words
-from podgate.core.frozen import EMPTY, freeze
+from podgate.core.frozen import EMPTY, Frozen, freeze
 
 # A pod can be seen a moment before the label or the mode that had it gated. Freeing it then would skip its quota.
 _EXEMPTION_DELAY_SECONDS = 2
 
 
 def file_changes(state: State) -> None:
+    if state.neighbours_read is not state.fleet.census.keys_read:
+        state.neighbours_read = state.fleet.census.keys_read
+        lanes = (lane for lane in state.queue.lanes(state.queue.namespaces) if lane.demand.asks_for_placement)
+        state.unfiled.update(uid for lane in lanes for ticket in lane.tickets for uid in ticket.uids)
     unfiled, groups = state.unfiled, state.unfiled_groups
     state.unfiled, state.unfiled_groups = set(), set()
     for pod in map(state.pods.__getitem__, unfiled):
         if pod.group:
             groups.add((pod.namespace, pod.group))
         else:
-            _put(state, _demand(state, pod), pod)
+            _put(state, demand_of(state, pod), pod)
     for key in groups:
         _file_group(state, key)
 
@@ -40,7 +47,7 @@ def _gated(pod: Pod) -> Gated:
     return pod.gated
 
 
-def _demand(state: State, pod: Pod) -> Demand:
+def demand_of(state: State, pod: Pod) -> Demand:
     gated, exempt = _gated(pod), _is_exempt(state, pod)
     if obstacle := _obstacle(state, pod, exempt):
         return Demand(pod.namespace, obstacle=obstacle)
@@ -53,14 +60,24 @@ def _demand(state: State, pod: Pod) -> Demand:
     )
 
 
-def _member(state: State, pod: Pod, *, placed: bool) -> Member:
+def _member(state: State, pod: Pod, *, placed: bool, also_read: frozenset[str] = frozenset()) -> Member:
     # Labels that no selector reads must not split a lane.
-    keys = state.ledger.keys_read(pod.namespace)
-    labels = freeze({key: value for key, value in pod.labels.items() if key in keys}) if keys else EMPTY
-    charge = state.charge_of(pod)._replace(labels=labels)
-    if not placed:
+    charge = state.charge_of(pod)._replace(labels=_only(pod.labels, state.ledger.keys_read(pod.namespace)))
+    request = _gated(pod).placement
+    if not (placed and request):
         return Member(charge, state.price_of(pod).unstated)
-    return Member(charge, state.price_of(pod).unstated, _gated(pod).placement, requests_of(pod.cost))
+    resident = _resident(pod)
+    keys = state.fleet.census.keys_read | resident.terms.keys_read | also_read
+    applicant = Applicant(request, loads.requests_of(pod.cost), resident._replace(labels=_only(pod.labels, keys)))
+    return Member(charge, state.price_of(pod).unstated, applicant)
+
+
+def _resident(pod: Pod) -> Resident:
+    return loads.resident(pod.namespace, pod.labels, pod.constraints)
+
+
+def _only(labels: Frozen[str], keys: frozenset[str]) -> Frozen[str]:
+    return freeze({key: value for key, value in labels.items() if key in keys}) if keys else EMPTY
 
 
 def _is_exempt(state: State, pod: Pod) -> bool:
@@ -75,6 +92,8 @@ def _is_exempt(state: State, pod: Pod) -> bool:
 def _obstacle(state: State, pod: Pod, exempt: bool) -> Wait | None:
     gated = _gated(pod)
     if gated.placement and (problem := gated.placement.resolved.problem):
+        return Wait(Reason.INVALID_CONSTRAINTS, problem)
+    if problem := state.classes.problem(pod.constraints, pod.labels, state.labels_of(pod.namespace)):
         return Wait(Reason.INVALID_CONSTRAINTS, problem)
     if (refusal := state.refusals.get(pod.uid)) and state.clock() < refusal.retry_at:
         return Wait(Reason.RELEASE_REFUSED, refusal.words)
@@ -94,7 +113,7 @@ def _file_group(state: State, key: GroupKey) -> None:
     members = [state.pods[uid] for uid in state.groups.get(key, ())]
     ready: dict[str, tuple[Pod, Demand]] = {}
     for pod in sorted((pod for pod in members if pod.uid in state.waiting.get(namespace, ())), key=_age):
-        demand = _demand(state, pod)
+        demand = demand_of(state, pod)
         if demand.obstacle or demand.exempt:
             _put(state, demand, pod)
         else:
@@ -121,7 +140,8 @@ def _file_group(state: State, key: GroupKey) -> None:
     else:
         batch, waiters = waiters[:size], waiters[size:]
         placed = any(_gated(pod).asks_for_placement for pod in batch)
-        together = tuple(_member(state, pod, placed=placed) for pod in batch)
+        read = frozenset().union(*(_resident(pod).terms.keys_read for pod in batch))
+        together = tuple(_member(state, pod, placed=placed, also_read=read) for pod in batch)
         _put(state, Demand(namespace, together, min(_gated(pod).priority for pod in batch)), *batch)
     for pod in waiters:
         _put(state, Demand(namespace, obstacle=Wait(Reason.WAITING_FOR_GROUP, why)), pod)

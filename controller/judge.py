@@ -1,15 +1,25 @@
 """The answer to one demand: a cluster that passes and quotas that have room, or why there is none."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from podgate.api.names import Reason
-from podgate.controller.placement import filter, score
-from podgate.controller.placement.fleet import Cluster
+from podgate.controller.placement import score
+from podgate.controller.placement.cluster import Cluster
 from podgate.controller.quota import admit
 from podgate.controller.quota.queue import Demand
 from podgate.controller.state import State
 from podgate.controller.verdict import Admit, Wait, unstated_wait
-from podgate.core import quantity, words
+from podgate.core import words
+
+
+class Assessment(NamedTuple):
+    cluster: Cluster
+    objection: str | None = None
+    has_room: bool = False
+    score: int = 0
+    share: float = 0
+    quota: Wait | None = None
 
 
 def judge(state: State, demand: Demand) -> Admit | Wait:
@@ -18,36 +28,35 @@ def judge(state: State, demand: Demand) -> Admit | Wait:
     if not demand.asks_for_placement:
         return _by_quota(state, demand, None)
 
-    objections = cluster_objections(state, demand)
-    passing = [cluster for cluster, objection in objections.items() if objection is None]
-    if not passing:
-        return _no_cluster({cluster.name: objection for cluster, objection in objections.items() if objection})
-    requests: dict[str, int] = {}
-    for member in demand.members:
-        quantity.add(requests, member.requests)
+    candidates, objections = _rank(state, demand)
+    if not candidates:
+        return _no_cluster(objections)
     varies = any(account.quota.clusters for account in state.ledger.accounts_in(demand.namespace))
     waits = []
-    for cluster in score.rank(passing, requests):
-        verdict = _by_quota(state, demand, cluster.name)
+    for candidate in candidates:
+        verdict = _by_quota(state, demand, candidate.cluster.name)
         if isinstance(verdict, Admit) or not varies:
             return verdict
         waits.append(verdict)
     return _full_everywhere(waits)
 
 
-def cluster_objections(state: State, demand: Demand) -> dict[Cluster, str | None]:
-    labels = state.ledger.namespaces[demand.namespace].labels
-    asks = {(member.placement, member.requests): None for member in demand.members if member.placement}
+def assess(state: State, demand: Demand) -> list[Assessment]:
+    """Return every cluster's verdict on a demand that asks for placement: best first, and those that fail last."""
+    if not demand.asks_for_placement:
+        return []
+    candidates, objections = _rank(state, demand)
+    passing = []
+    for cluster, has_room, points, share in candidates:
+        verdict = _by_quota(state, demand, cluster.name)
+        passing.append(
+            Assessment(cluster, None, has_room, points, share, None if isinstance(verdict, Admit) else verdict)
+        )
+    return passing + [Assessment(state.fleet.clusters[name], why) for name, why in sorted(objections.items())]
 
-    def objection(cluster: Cluster) -> str | None:
-        if demand.cluster not in (None, cluster.name):
-            return f"the pod's group is in {demand.cluster}"
-        for request, requests in asks:
-            if found := filter.objection(cluster, request, requests, labels):
-                return found
-        return None
 
-    return {cluster: objection(cluster) for cluster in state.fleet.clusters.values()}
+def _rank(state: State, demand: Demand) -> score.Ranking:
+    return score.rank(state.fleet, demand.applicants, state.labels_of(demand.namespace), demand.cluster)
 
 
 def _by_quota(state: State, demand: Demand, cluster: str | None) -> Admit | Wait:

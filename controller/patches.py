@@ -27,8 +27,12 @@ def release(reservation: Reservation) -> Json:
     spec: Json = {
         "schedulingGates": [{"$patch": "delete", "name": gate} for gate in names.GATES if gate in gated.gates]
     }
-    if reservation.cluster:
-        spec["nodeSelector"] = reservation.cluster.target.node_selector
+    if reservation.cluster and gated.placement:
+        target = reservation.cluster.target
+        if target.node_selector:
+            spec["nodeSelector"] = target.node_selector
+        if target.tolerations:  # The list is replaced whole.
+            spec["tolerations"] = gated.placement.tolerations_with(target.tolerations)
     return {"metadata": metadata, "spec": spec}
 
 
@@ -59,14 +63,15 @@ def _added_selector(reservation: Reservation) -> str | None:
     if not (cluster and gated and gated.placement):
         return None
     own = gated.placement.node_level["nodeSelector"] or {}
-    return ",".join(f"{key}={value}" for key, value in cluster.target.node_selector.items() if key not in own) or None
+    added = cluster.target.node_selector or {}
+    return ",".join(f"{key}={value}" for key, value in added.items() if key not in own) or None
 
 
 def _mended(gated: Gated) -> Json:
     if (
         gated.placement
         and gated.asks_for_placement
-        and (resolved := gated.placement.resolved.dumps()) != gated.resolved
+        and (resolved := gated.placement.resolved.dumps()) != gated.resolved_text
     ):
         return {names.RESOLVED_ANNOTATION: resolved}
     return {}

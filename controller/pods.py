@@ -9,7 +9,8 @@ from podgate.api.raw import Json, dig
 from podgate.controller.placement import request
 from podgate.controller.placement.request import Request
 from podgate.controller.quota import judged
-from podgate.core import groups, owners, scopes, times, usage
+from podgate.core import constraints, groups, owners, scopes, times, usage
+from podgate.core.constraints import Resolved
 from podgate.core.frozen import EMPTY, Frozen, freeze
 
 
@@ -34,7 +35,7 @@ class Gated:
     placement: Request | None
     """Also read for a group's member that does not ask for placement, since it goes where its group goes."""
     group_size: groups.Size | None
-    resolved: str | None
+    resolved_text: str | None
     """The resolved-constraints annotation as stored, which is out of date once a user mends the constraints."""
     message: str
     """What the pod's PodScheduled condition says."""
@@ -64,6 +65,8 @@ class Pod:
     creator: str | None
     """Who created it with that owner."""
     group_cutoff: float | None
+    resolved: Resolved
+    """The cluster-level constraints that are recorded on it."""
     node: str | None
     phase: str
     charged_until: float | None
@@ -86,6 +89,11 @@ class Pod:
     def alive(self) -> bool:
         """Whether it has neither finished nor been asked to."""
         return not self.finished and self.charged_until is None
+
+    @property
+    def constraints(self) -> Resolved:
+        """The cluster-level constraints in force, which a user may mend while the pod waits."""
+        return self.gated.placement.resolved if self.gated and self.gated.placement else self.resolved
 
     def is_over(self, now: float) -> bool:
         return self.finished or (self.charged_until is not None and now >= self.charged_until)
@@ -115,6 +123,7 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
         owner_kind=sys.intern(owner["kind"]) if owner else None,
         creator=owners.creator(annotations, owner),
         group_cutoff=groups.read_cutoff(annotations),
+        resolved=constraints.stored(annotations.get(names.RESOLVED_ANNOTATION)),
         node=sys.intern(spec["nodeName"]) if spec.get("nodeName") else None,
         phase=sys.intern(dig(body, "status", "phase") or "Pending"),
         charged_until=times.parse(deleted) + metadata.get("deletionGracePeriodSeconds", 0) if deleted else None,
@@ -137,7 +146,7 @@ def _read_gated(body: Json, previous: Gated | None, now: float) -> Gated | None:
         first_seen=previous.first_seen if previous else now,
         placement=request.read(annotations, spec) if grouped or names.PLACEMENT_GATE in gates else None,
         group_size=groups.read_size(annotations) if grouped else None,
-        resolved=annotations.get(names.RESOLVED_ANNOTATION),
+        resolved_text=annotations.get(names.RESOLVED_ANNOTATION),
         message=next((entry.get("message", "") for entry in conditions if entry["type"] == "PodScheduled"), ""),
     )
 

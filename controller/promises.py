@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from podgate.controller.placement.fleet import Cluster
+from podgate.controller.placement.cluster import Cluster
 from podgate.controller.pods import Pod
 from podgate.core.frozen import Frozen
 

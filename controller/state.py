@@ -4,7 +4,6 @@ Every event ends in `_rebook`, which derives a pod's charge and load from what i
 down per event, so events may repeat, or come in any order between resources.
 """
 
-import functools
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -12,9 +11,11 @@ from typing import TypeVar
 
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
-from podgate.api.raw import Json
+from podgate.api.raw import Json, Labels
 from podgate.controller import pods
-from podgate.controller.placement import fleet
+from podgate.controller.placement import cluster, loads
+from podgate.controller.placement.census import Census
+from podgate.controller.placement.classes import Classes
 from podgate.controller.placement.fleet import Fleet, Load
 from podgate.controller.pods import Pod, Price
 from podgate.controller.promises import DOUBT_SECONDS, Growth, Refusal, Reservation
@@ -42,7 +43,8 @@ class State:
         """The pods that are gated and have no reservation, by namespace."""
         self.ledger = Ledger()
         self.queue = Queue()
-        self.fleet = Fleet()
+        self.fleet = Fleet(Census(self.labels_of))
+        self.classes = Classes()
         self.rollouts = surge.Rollouts()
         self.reservations: dict[str, Reservation] = {}
         self.refusals: dict[str, Refusal] = {}
@@ -52,6 +54,10 @@ class State:
         self.unfiled_groups: set[GroupKey] = set()
         self.undecided: set[str] = set()
         """Namespaces whose waiting pods must be judged again."""
+        self.neighbourly: set[str] = set()
+        """Namespaces with a waiting pod whose answer depends on where other pods are."""
+        self.neighbours_read = self.fleet.census.keys_read
+        """The labels that other pods' terms read when the waiting pods were filed."""
         self.unrecorded: set[str] = set()
         """Released pods that a selector reads more of than their record holds."""
         self.touched: set[str] = set()
@@ -101,20 +107,29 @@ class State:
         namespace = Namespace(metadata.get("labels") or {}, metadata.get("annotations") or {}) if body else None
         self.touched_quotas.update(account.quota.key for account in self.ledger.accounts_in(name))
         if affected := self.ledger.set_namespace(name, namespace):
+            self.fleet.census.namespaces_changed()
             self._reconsider([name])
-            self.stir(affected)
+            self.stir(affected | self.neighbourly)
 
     def set_replica_set(self, namespace: str, uid: str, body: Json | None) -> None:
         if self.rollouts.set_replica_set(uid, surge.read_replica_set(body["metadata"]) if body else None):
             self.stir([namespace])
 
     def set_node(self, name: str, body: Json | None) -> None:
-        if self.fleet.set_node(name, fleet.read_node(body) if body else None):
+        if self.fleet.set_node(name, cluster.read_node(body) if body else None):
             self._stir_placement()
 
     def set_target(self, name: str, body: Json | None) -> None:
-        if self.fleet.set_target(name, fleet.read_target(body) if body else None):
+        if self.fleet.set_target(name, cluster.read_target(body) if body else None):
             self._stir_placement()
+
+    def set_local_ids(self, ids: tuple[str, ...]) -> None:
+        if self.fleet.set_local_ids(ids):
+            self._stir_placement()
+
+    def set_class(self, name: str, body: Json | None) -> None:
+        if self.classes.set(name, body):
+            self._reconsider(list(self.waiting))
 
     def set_settings(self, body: Json | None) -> None:
         """Take in the PodGate. If it is deleted, its settings stay in force until it has been made again."""
@@ -180,7 +195,12 @@ class State:
     @property
     def settled(self) -> bool:
         """Whether every waiting pod has been judged since the last change."""
-        return not (self.unfiled or self.unfiled_groups or self.undecided)
+        filed = not (self.unfiled or self.unfiled_groups) and self.neighbours_read is self.fleet.census.keys_read
+        return filed and not self.undecided
+
+    def labels_of(self, namespace: str) -> Labels:
+        known = self.ledger.namespaces.get(namespace)
+        return known.labels if known else {}
 
     def selects(self, namespace: str) -> bool:
         known = self.ledger.namespaces.get(namespace)
@@ -205,8 +225,8 @@ class State:
         elif growth := self._growths.get(pod.uid):
             cost = freeze(quantity.largest(cost, growth.cost))
         reservation = self.reservations.get(pod.uid)
-        cluster = reservation.cluster.name if reservation and reservation.cluster else pod.cluster
-        return Charge(pod.namespace, cost, pod.judged_scopes, pod.judged_labels, cluster)
+        placed_in = reservation.cluster.name if reservation and reservation.cluster else pod.cluster
+        return Charge(pod.namespace, cost, pod.judged_scopes, pod.judged_labels, placed_in)
 
     def _rebook(self, pod: Pod) -> None:
         uid, now = pod.uid, self.clock()
@@ -219,8 +239,12 @@ class State:
 
     def _book(self, pod: Pod, charge: Charge | None, *, running: bool = False) -> None:
         live = charge if running else None
-        placed = live and (pod.node or live.cluster)
-        self.fleet.set_load(pod.uid, Load(requests_of(pod.cost), pod.node, live.cluster) if live and placed else None)
+        load = None
+        if live and (pod.node or live.cluster):
+            resident = loads.resident(pod.namespace, pod.labels, pod.constraints, not pod.alive)
+            load = Load(loads.requests_of(pod.cost), pod.node, live.cluster, resident)
+        if self.fleet.set_load(pod.uid, load):
+            self.stir(self.neighbourly)
         if pod.owner and pod.owner_kind == "ReplicaSet":
             self.rollouts.set_pod(pod.namespace, pod.owner, pod.uid, live)
         if self.ledger.set_charge(pod.namespace, pod.uid, charge):
@@ -287,8 +311,3 @@ def _discard(sets: defaultdict[Key, set[str]], key: Key, uid: str) -> None:
     sets[key].discard(uid)
     if not sets[key]:
         del sets[key]
-
-
-@functools.lru_cache(maxsize=4096)
-def requests_of(cost: Frozen[int]) -> Frozen[int]:
-    return freeze(usage.node_requests(cost))

@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable
 
 from benchmarks.harness import Figure, Rig
-from benchmarks.measures import drain, writes
+from benchmarks.measures import drain, placement, writes
 
 MEASURES: dict[str, Callable[[Rig], Awaitable[list[Figure]]]] = {
     "drain": drain.measure,
+    "placement": placement.measure,
     "writes": writes.measure,
 }

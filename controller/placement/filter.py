@@ -2,26 +2,51 @@
 
 from collections import Counter
 
-from podgate.api.raw import Json, Labels
-from podgate.controller.placement.fleet import Cluster, Node
+from podgate.api.raw import Json, Labels, dig
+from podgate.controller.placement.cluster import Cluster, Node
 from podgate.controller.placement.request import Request
-from podgate.core import nodes, selectors, words
-from podgate.core.frozen import Frozen
+from podgate.core import affinity, nodes, selectors, words
 from podgate.core.quantity import Amounts
 
-_MOST_CACHED = 1024
 
-
-def objection(cluster: Cluster, request: Request, requests: Frozen[int], namespace_labels: Labels) -> str | None:
+def by_namespace(cluster: Cluster, namespace_labels: Labels) -> str | None:
     selector = cluster.target.namespace_selector
     if selector and not selectors.matches(selector, namespace_labels):
         return "its namespaceSelector does not allow this namespace"
-    key = (request, requests)
-    if key not in cluster.objections:
-        if len(cluster.objections) >= _MOST_CACHED:
-            cluster.objections.clear()
-        cluster.objections[key] = _at_cluster_level(cluster, request) or _at_node_level(cluster, request, requests)
-    return cluster.objections[key]
+    return None
+
+
+def by_labels(cluster: Cluster, request: Request) -> str | None:
+    for source in request.resolved.sources:
+        for key, value in (source.get("nodeSelector") or {}).items():
+            if cluster.labels.get(key) != value:
+                return f"it lacks the label {key}={value}"
+        if not nodes.affinity_allows(source, cluster.name, cluster.labels):
+            return "it does not match the required node affinity"
+    return None
+
+
+def by_taints(cluster: Cluster, request: Request) -> str | None:
+    if taints := nodes.untolerated(cluster.target.taints, request.tolerations):
+        return f"its taint {nodes.show_taint(taints[0])} is not tolerated"
+    return None
+
+
+def by_nodes(cluster: Cluster, spec: Json, requests: Amounts) -> str | None:
+    """`spec` holds the node-level constraints, as they would be in this cluster."""
+    reasons: Counter[str] = Counter()
+    for node in cluster.nodes.values():
+        reason = node_objection(node, spec, requests)
+        if reason is None:
+            return None
+        reasons[reason] += 1
+    if cluster.target.serverless or cluster.target.grows:
+        possible = _allows_a_new_node(spec, cluster.target.node_selector or {})
+        return None if possible else "no node that it could add would match the pod's own node selectors"
+    if not reasons:
+        return "it has no nodes"
+    tally = [f"{number} {reason}" for reason, number in sorted(reasons.items())]
+    return f"none of its nodes could take the pod ({words.some(tally, 3)})"
 
 
 def node_objection(node: Node, spec: Json, requests: Amounts) -> str | None:
@@ -36,27 +61,17 @@ def node_objection(node: Node, spec: Json, requests: Amounts) -> str | None:
     return None
 
 
-def _at_cluster_level(cluster: Cluster, request: Request) -> str | None:
-    target = cluster.target
-    for source in request.resolved.sources:
-        for key, value in (source.get("nodeSelector") or {}).items():
-            if target.labels.get(key) != value:
-                return f"it lacks the label {key}={value}"
-        if not nodes.affinity_allows(source, target.name, target.labels):
-            return "it does not match the required node affinity"
-    if taints := nodes.untolerated(target.taints, request.tolerations):
-        return f"its taint {nodes.show_taint(taints[0])} is not tolerated"
-    return None
+def _allows_a_new_node(spec: Json, known: Labels) -> bool:
+    """Whether a node of which only some labels are known, and not its name, could be selected."""
 
+    def could_match(term: Json) -> bool:
+        expressions, fields = term.get("matchExpressions") or (), term.get("matchFields") or ()
+        return (
+            bool(expressions or fields)
+            and all(field["operator"] != "In" for field in fields)
+            and all(selectors.meets(each, known) for each in expressions if each["key"] in known)
+        )
 
-def _at_node_level(cluster: Cluster, request: Request, requests: Amounts) -> str | None:
-    if not cluster.nodes:
-        return "it has no nodes"
-    reasons: Counter[str] = Counter()
-    for node in cluster.nodes.values():
-        reason = node_objection(node, request.node_level, requests)
-        if reason is None:
-            return None
-        reasons[reason] += 1
-    tally = [f"{number} {reason}" for reason, number in sorted(reasons.items())]
-    return f"none of its nodes could take the pod ({words.some(tally, 3)})"
+    terms = dig(spec, "affinity", "nodeAffinity", affinity.REQUIRED, "nodeSelectorTerms")
+    selected = all(known.get(key, value) == value for key, value in (spec.get("nodeSelector") or {}).items())
+    return selected and (terms is None or any(map(could_match, terms)))

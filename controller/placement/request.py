@@ -23,6 +23,11 @@ class Request:
     def tolerations(self) -> list[Json]:
         return [entry for source in self.resolved.sources for entry in source.get("tolerations") or ()]
 
+    def tolerations_with(self, granted: list[Json]) -> list[Json]:
+        """Return the pod's tolerations for nodes, in a cluster that grants it some more."""
+        own: list[Json] = self.node_level["tolerations"] or []
+        return own + [toleration for toleration in granted if toleration not in own]
+
 
 def read(annotations: Labels, spec: Json) -> Request:
     node_level = {

@@ -1,17 +1,109 @@
-"""Which of the clusters that pass the filter is best."""
+"""Every cluster's verdict on a pod, or on a group, and the order in which those that pass are tried."""
 
-from podgate.controller.placement.fleet import Cluster
-from podgate.core.quantity import Amounts
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from podgate.api.raw import Labels
+from podgate.controller.placement import filter, fit, topology
+from podgate.controller.placement.census import Resident
+from podgate.controller.placement.cluster import Cluster
+from podgate.controller.placement.fit import Fit
+from podgate.controller.placement.fleet import Fleet
+from podgate.controller.placement.request import Request
+from podgate.core.frozen import Frozen
+
+# The scheduler's own weights for these.
+_TAINTS, _NODE_AFFINITY, _SPREAD, _POD_AFFINITY = 3, 2, 2, 2
+_ALL = _TAINTS + _NODE_AFFINITY + _SPREAD + _POD_AFFINITY
 
 
-def rank(clusters: list[Cluster], requests: Amounts) -> list[Cluster]:
-    """Put the emptiest first. The name breaks ties, so that they break the same way every time."""
-    return sorted(clusters, key=lambda cluster: (share(cluster, requests), cluster.name))
+class Applicant(NamedTuple):
+    """One pod, as placement sees it."""
+
+    request: Request
+    requests: Frozen[int]
+    """What it takes from a node."""
+    resident: Resident
 
 
-def share(cluster: Cluster, requests: Amounts) -> float:
-    """Return how full the cluster would be with the pod in it, averaged over the resources that the pod requests."""
-    return sum(
-        (cluster.requested.get(resource, 0) + amount) / cluster.allocatable[resource]
-        for resource, amount in requests.items()
-    ) / len(requests)
+class Candidate(NamedTuple):
+    cluster: Cluster
+    has_room: bool
+    score: int
+    """From 0 to 100: how well it meets the pod's preferences, beside the other candidates."""
+    share: float
+
+
+class Ranking(NamedTuple):
+    candidates: list[Candidate]
+    """Best first."""
+    objections: dict[str, str]
+
+
+def rank(fleet: Fleet, applicants: Sequence[Applicant], namespace_labels: Labels, only: str | None = None) -> Ranking:
+    """Judge every cluster for pods that go together. With `only`, the rest of their group is in that cluster."""
+    kinds = Counter((each.request, each.requests) for each in applicants)
+    fits = {
+        cluster: [fit.of(cluster, request, requests, fleet.requested_on) for request, requests in kinds]
+        for cluster in fleet.clusters.values()
+    }
+    view = _view(fleet, [each.resident for each in applicants], fits)
+    objections = {}
+    for cluster, its_fits in fits.items():
+        objection = cluster.closed or filter.by_namespace(cluster, namespace_labels)
+        if only and only != cluster.name:
+            objection = f"the pod's group is in {only}"
+        for each in its_fits:
+            objection = objection or each.objection
+        if objection := objection or (view.objection(cluster.name) if view else None):
+            objections[cluster.name] = objection
+
+    passing = {cluster: its_fits for cluster, its_fits in fits.items() if cluster.name not in objections}
+    candidates = [
+        Candidate(cluster, all(map(Fit.has_room, its_fits, kinds.values())), score, its_fits[0].share)
+        for (cluster, its_fits), score in zip(passing.items(), _scores(passing, view), strict=True)
+    ]
+    packs = any(request.resolved.strategy == "Pack" for request, _ in kinds)
+    return Ranking(sorted(candidates, key=lambda each: _order(each, packs)), objections)
+
+
+def _order(candidate: Candidate, packs: bool) -> tuple[int, int, bool, float, str]:
+    """Room comes first, since a released pod cannot be moved. The name comes last, so ties always break one way."""
+    cluster, has_room, score, share = candidate
+    target = cluster.target
+    prospect = 0 if has_room else 1 if target.grows else 2
+    return prospect, -score, target.serverless, -share if packs and has_room else share, target.name
+
+
+def _view(fleet: Fleet, residents: list[Resident], fits: dict[Cluster, list[Fit]]) -> topology.View | None:
+    if not topology.concerns(fleet.census, residents):
+        return None
+    sites = {
+        cluster.name: topology.Site(
+            cluster.labels,
+            selected=all(each.selected for each in its_fits),
+            tolerated=not cluster.closed and all(each.tolerated for each in its_fits),
+        )
+        for cluster, its_fits in fits.items()
+    }
+    return topology.view(fleet.census, residents, sites)
+
+
+def _scores(fits: dict[Cluster, list[Fit]], view: topology.View | None) -> list[int]:
+    aversions = _out_of_100([sum([each.aversion for each in its_fits]) for its_fits in fits.values()])
+    preferences = _out_of_100([sum([each.preference for each in its_fits]) for its_fits in fits.values()])
+    names = [cluster.name for cluster in fits]
+    neighbours = view.scores(names) if view and names else dict.fromkeys(names, (0, 0))
+    # Rounded up, so that even a small preference counts for something.
+    return [
+        -(-(_TAINTS * (100 - aversion) + _NODE_AFFINITY * liking + _SPREAD * spread + _POD_AFFINITY * company) // _ALL)
+        for aversion, liking, (spread, company) in zip(
+            aversions, preferences, map(neighbours.__getitem__, names), strict=True
+        )
+    ]
+
+
+def _out_of_100(values: list[int]) -> list[int]:
+    largest = max(values, default=0)
+    return [100 * value // largest for value in values] if largest else values

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, KeysView
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from podgate.controller.placement.request import Request
+from podgate.controller.placement.score import Applicant
 from podgate.controller.quota.ledger import Ticket
 from podgate.controller.quota.quotas import Charge
 from podgate.controller.verdict import Wait
-from podgate.core.frozen import EMPTY, Frozen
 
 
 class Member(NamedTuple):
@@ -19,9 +18,8 @@ class Member(NamedTuple):
 
     charge: Charge
     unstated: frozenset[str] = frozenset()
-    placement: Request | None = None
-    requests: Frozen[int] = EMPTY
-    """What it takes from a node, if it is to be placed."""
+    applicant: Applicant | None = None
+    """Present if it is to be placed."""
 
 
 class Demand(NamedTuple):
@@ -43,8 +41,12 @@ class Demand(NamedTuple):
     """Whether it is what remains of a group whose release was cut short."""
 
     @property
+    def applicants(self) -> list[Applicant]:
+        return [member.applicant for member in self.members if member.applicant]
+
+    @property
     def asks_for_placement(self) -> bool:
-        return bool(self.members) and self.members[0].placement is not None
+        return bool(self.members) and self.members[0].applicant is not None
 
 
 @dataclass(eq=False)

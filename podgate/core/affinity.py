@@ -1,8 +1,9 @@
-"""Say `nodeName` as node affinity, without letting the pod onto any node that its own terms rule out."""
+"""Narrow a pod's node affinity, without letting the pod onto any node that its own terms rule out."""
 
 from podgate.api.raw import Json, dig
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def pin(affinity: Json | None, node: str) -> Json:
@@ -28,6 +29,23 @@ def unpin(affinity: Json | None, node: str) -> Json | None:
     elif _terms(rest):
         rest = _with_terms(rest, [_unpinned(term, node) for term in _terms(rest)])
     return {key: value for key, value in rest.items() if value} or None
+
+
+def both(own: list[Json], wanted: list[Json]) -> list[Json]:
+    """Return terms that match the nodes that match one of `own` and one of `wanted`, of which none may be empty.
+
+    A term that is empty, or holds all of a wanted one already, stays as it is. So doing this twice changes nothing.
+    """
+    terms = []
+    for term in own:
+        joined = [_joined(term, other) for other in wanted]
+        terms += [term] if term in joined or not any(term.values()) else joined
+    return terms
+
+
+def _joined(term: Json, other: Json) -> Json:
+    own = {kind: term.get(kind) or [] for kind in other}
+    return term | {kind: own[kind] + [each for each in other[kind] if each not in own[kind]] for kind in other}
 
 
 def _pin(node: str) -> Json:

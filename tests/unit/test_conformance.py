@@ -2,7 +2,7 @@
 
 import time
 
-from podgate.controller.placement import filter, fleet
+from podgate.controller.placement import cluster, filter
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
 from podgate.core import quantity, usage
@@ -25,7 +25,9 @@ def test_a_pod_costs_what_kubernetes_charges(case):
 @conformance.each_case("node-match.jsonl")
 def test_a_node_could_take_a_pod_if_the_scheduler_says_so(case):
     spec = case["pod"]["spec"]
-    nodes = [node for node in map(fleet.read_node, conformance.nodes()) if spec.get("nodeName", node.name) == node.name]
+    nodes = [
+        node for node in map(cluster.read_node, conformance.nodes()) if spec.get("nodeName", node.name) == node.name
+    ]
 
     def accepted(spec):
         return [node.name for node in nodes if filter.node_objection(node, spec, {}) is None]

@@ -1,0 +1,164 @@
+"""One TargetCluster and its nodes, as placement sees them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from podgate.api import names
+from podgate.api.cluster import INHERITED_NODE_LABELS
+from podgate.api.raw import Json, Labels, dig
+from podgate.core import nodes, quantity, selectors, times
+from podgate.core.frozen import Frozen, freeze
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    uid: str
+    created: float
+    labels: Labels
+    taints: list[Json]
+    allocatable: Frozen[int]
+    ready: bool
+    leaving: bool
+    """Cordoned, or being deleted."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a TargetCluster's author wrote."""
+
+    name: str
+    uid: str
+    labels: Labels
+    node_selector: Labels | None
+    namespace_selector: Json
+    taints: list[Json]
+    tolerations: list[Json]
+    inherits: tuple[str, ...]
+    expected_id: str | None
+    unschedulable: bool
+    deleting: bool
+    serverless: bool
+    grows: bool
+
+    def includes(self, node: Node) -> bool:
+        return self.node_selector is not None and selectors.has_all(self.node_selector, node.labels)
+
+
+@dataclass(eq=False)
+class Cluster:
+    target: Target
+    ids: tuple[str, ...] = ()
+    """What the cluster calls itself, best first."""
+    nodes: dict[str, Node] = field(default_factory=dict)
+    allocatable: dict[str, int] = field(default_factory=dict)
+    requested: dict[str, int] = field(default_factory=dict)
+    """By the pods on its nodes, and by those placed here that have no node yet."""
+    unbound: dict[str, int] = field(default_factory=dict)
+    """By the latter alone."""
+    fits: dict[object, Any] = field(default_factory=dict)
+    """How each kind of pod fits. That holds until one of the nodes changes."""
+    node_changes: int = 0
+    """Counts the changes to its nodes."""
+    tick: int = 0
+    """Counts the changes to what is requested."""
+    node_ticks: dict[str, int] = field(default_factory=dict)
+    """When the load of each node last changed, the latest last."""
+    _votes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    _labels: Labels | None = None
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+    @property
+    def inherited(self) -> dict[str, str]:
+        """The listed node labels on which all its nodes agree, less those that it has itself."""
+        agreed = (label for label, votes in self._votes.items() if votes and votes == len(self.nodes))
+        return {key: value for key, value in sorted(agreed) if key not in self.target.labels}
+
+    @property
+    def labels(self) -> Labels:
+        if self._labels is None:
+            self._labels = {**self.inherited, **self.target.labels}
+        return self._labels
+
+    @property
+    def leaving(self) -> bool:
+        return self.target.unschedulable or self.target.deleting
+
+    @property
+    def mismatch(self) -> str | None:
+        expected = self.target.expected_id
+        if expected and self.ids and expected not in self.ids:
+            return f"it reports the ID {self.ids[0]}, not {expected}; if that is right, put it in spec.clusterID"
+        return None
+
+    @property
+    def closed(self) -> str | None:
+        """Why it takes no new pod at all."""
+        if self.leaving:
+            return "it is being deleted" if self.target.deleting else "it is cordoned"
+        return self.mismatch
+
+    def count_node(self, node: Node, times: int) -> None:
+        """Take a node in (1) or let it go (-1)."""
+        if times > 0:
+            self.nodes[node.name] = node
+        else:
+            del self.nodes[node.name]
+            self.node_ticks.pop(node.name, None)
+        quantity.add(self.allocatable, node.allocatable, times)
+        for key in self.target.inherits:
+            if key in node.labels:
+                self._votes[key, node.labels[key]] += times
+        self._labels = None
+        self.fits.clear()
+        self.node_changes += 1
+
+    def count_load(self, node: str | None, requests: quantity.Amounts, times: int) -> None:
+        quantity.add(self.requested, requests, times)
+        self.tick += 1
+        if node is None:
+            quantity.add(self.unbound, requests, times)
+        else:
+            self.node_ticks.pop(node, None)
+            self.node_ticks[node] = self.tick
+
+
+def read_node(body: Json) -> Node:
+    metadata, spec = body["metadata"], body.get("spec") or {}
+    taints = list(spec.get("taints") or ())
+    if spec.get("unschedulable") and not any(taint["key"] == nodes.CORDON["key"] for taint in taints):
+        taints.append(nodes.CORDON)
+    conditions = dig(body, "status", "conditions") or ()
+    return Node(
+        name=metadata["name"],
+        uid=metadata.get("uid", ""),
+        created=times.parse(metadata["creationTimestamp"]) if metadata.get("creationTimestamp") else 0,
+        labels=metadata.get("labels") or {},
+        taints=taints,
+        allocatable=freeze(quantity.parse_all(dig(body, "status", "allocatable"))),
+        ready=any(entry["type"] == "Ready" and entry["status"] == "True" for entry in conditions),
+        leaving=bool(spec.get("unschedulable") or metadata.get("deletionTimestamp")),
+    )
+
+
+def read_target(body: Json) -> Target:
+    metadata, spec = body["metadata"], body["spec"]
+    return Target(
+        name=metadata["name"],
+        uid=metadata.get("uid", ""),
+        labels={**(metadata.get("labels") or {}), names.CLUSTER_LABEL: metadata["name"]},
+        node_selector=spec.get("nodeSelector"),
+        namespace_selector=spec.get("namespaceSelector") or {},
+        taints=spec.get("taints") or [],
+        tolerations=spec.get("tolerations") or [],
+        inherits=tuple(dict.fromkeys(spec.get("inheritedNodeLabels", INHERITED_NODE_LABELS))),
+        expected_id=spec.get("clusterID") or dig(body, "status", "pinnedClusterID"),
+        unschedulable=spec.get("unschedulable", False),
+        deleting="deletionTimestamp" in metadata,
+        serverless=spec.get("serverless", False),
+        grows=spec.get("growsFromZero", False),
+    )
