@@ -26,17 +26,28 @@ def waiting_in(state: State, account: Account) -> Counter[str]:
 def in_order(state: State, account: Account) -> Iterator[Pod]:
     """Yield the pods that wait for room in the quota as they would go if it grew. Those that can never fit are not."""
     lanes = [lane for lane in _lanes(state, account) if lane.verdict and lane.verdict.reason != Reason.EXCEEDS_QUOTA]
-    used_in = {namespace: dict(account.used_in[namespace]) for namespace in {lane.demand.namespace for lane in lanes}}
-    imagined = Account(account.quota, used_in=used_in)
+    imagined = {
+        namespace: [
+            Account(each.quota, used_in={namespace: dict(each.used_in[namespace])})
+            for each in state.ledger.accounts_in(namespace)
+            if each.quota.key.shared
+        ]
+        for namespace in {lane.demand.namespace for lane in lanes}
+    }
+
+    def share(namespace: str) -> float:
+        return max((each.share(namespace) for each in imagined[namespace]), default=0)
 
     def following(lane: Lane, ticket: Ticket) -> Ticket | None:
         index = bisect.bisect_right(lane.tickets, ticket)
         return lane.tickets[index] if index < len(lane.tickets) else None
 
-    for lane, ticket in queue.turns(lanes, imagined.share, following):
+    for lane, ticket in queue.turns(lanes, share, following):
         yield from (state.pods[uid] for uid in ticket.uids)
         for member in lane.demand.members:
-            imagined.book(member.charge, 1)
+            for each in imagined[lane.demand.namespace]:
+                if each.quota.covers(member.charge):
+                    each.book(member.charge, 1)
 
 
 def holders(state: State, account: Account, resource: str) -> list[tuple[Pod, int]]:

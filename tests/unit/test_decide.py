@@ -45,6 +45,21 @@ def test_the_order_that_is_shown_is_the_order_of_release():
     assert world.decide() == shown == ["c1", "a1", "b1", "c2", "a2", "c3"]
 
 
+def test_the_order_that_is_shown_takes_in_a_namespaces_other_shared_quotas():
+    world = World("a", "b")
+    world.namespace("a", team="x")
+    world.quota(namespace="", hard={"pods": "2"})
+    world.quota("team", "", hard={"cpu": "1"}, namespaceSelector={"matchLabels": {"team": "x"}})
+    world.pod("x", "a", gates=(), cpu="1")
+    world.pod("y", "b", gates=())
+    world.pod("a1", "a", cpu="0")
+    world.pod("b1", "b")
+    assert world.decide() == []
+    shown = [pod.uid for pod in quota_view.in_order(world.state, world.state.ledger.accounts[QuotaKey("", "quota")])]
+    world.quota(namespace="", hard={"pods": "4"})
+    assert world.decide() == shown == ["b1", "a1"]
+
+
 def test_only_an_overdue_first_waiter_has_resources_held_and_higher_priority_still_passes():
     world = World(queue={"reserveAfterSeconds": 60})
     world.quota(hard={"cpu": "100"})
