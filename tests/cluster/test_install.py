@@ -146,6 +146,30 @@ async def test_placement_can_be_mended_but_not_asked_for_late(installed):
     assert await refusal("placed", key) == ""
 
 
+async def test_a_removed_request_for_placement_can_be_made_again_only_while_the_pod_waits_for_it(installed):
+    client, key = installed.client, names.CONSTRAINTS_ANNOTATION
+    await client.apply(
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": builders.metadata("again", "default")}
+    )
+    fields = {"annotations": {key: "{}"}, "schedulingGates": [{"name": gate} for gate in names.GATES]}
+    await client.create(
+        resources.PODS, builders.pod("again", namespace="default", serviceAccountName="again", **fields)
+    )
+
+    async def refusal_after_removing():
+        await client.patch(resources.PODS, "again", {"metadata": {"annotations": {key: None}}}, "default")
+        try:
+            await client.patch(resources.PODS, "again", {"metadata": {"annotations": {key: "{}"}}}, "default")
+        except errors.ApiError as error:
+            return str(error)
+        return ""
+
+    assert await refusal_after_removing() == ""
+    for gates in ([{"name": names.QUOTA_GATE}], None):
+        await client.patch(resources.PODS, "again", {"spec": {"schedulingGates": gates}}, "default")
+        assert "only when it is created" in await eventually(refusal_after_removing)
+
+
 async def test_the_policy_shows_itself_to_the_controllers_probe(installed):
     await installed.client.create(resources.PODGATES, {"metadata": {"name": "default"}})
     async with Client(installed.client.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as podgate:

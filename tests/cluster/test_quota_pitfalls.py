@@ -3,6 +3,7 @@
 import json
 
 from podgate.kube import resources
+from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import cli, our_gates, refusing_updates
 
@@ -23,6 +24,23 @@ async def test_a_refused_release_frees_its_room_and_is_tried_again(tenant):
         await tenant.released("other")
     await tenant.delete("other")
     await tenant.released("frozen")
+
+
+async def test_after_many_short_pods_use_is_exactly_zero_but_count_pods_lasts_until_they_are_deleted(tenant):
+    await tenant.quota(hard={"cpu": "3", "memory": "1Gi", "count/pods": "60"})
+    await tenant.burst(61, cpu="333m", memory="0.1Gi", schedulerName="none")
+    finished = set()
+
+    async def finish_those_released():
+        for name in await tenant.released_now() - finished:
+            await tenant.patch(name, {"status": {"phase": "Succeeded"}}, subresource="status")
+            finished.add(name)
+        return len(finished) == 60
+
+    await eventually(finish_those_released)
+    await tenant.quota_shows(used={"cpu": "0", "memory": "0", "count/pods": "60"}, waitingPods=1)
+    await tenant.delete(*finished)
+    await tenant.quota_shows(used={"cpu": "333m", "memory": "107374182400m", "count/pods": "1"}, waitingPods=0)
 
 
 async def test_a_sidecar_counts_beside_the_init_container_after_it(tenant):
