@@ -44,20 +44,24 @@ def labels(rng):
     return {"app": rng.choice(APPS), **rng.choice([{}, {"rev": "1"}, {"rev": "2"}])}
 
 
-def constraints(rng, namespaces):
-    found = {"affinity": {}}
-    if rng.random() < 0.15:
+def spreading(rng):
+    """Spread, with the rules that say which domains count, and no pod affinity that would hide its verdict."""
+    keys = rng.sample(_TOPOLOGY_KEYS, rng.choice([1, 1, 2]))
+    found = {"affinity": {}, "topologySpreadConstraints": [_spread(rng, key) for key in keys]}
+    if rng.random() < 0.2:
         found["nodeSelector"] = {DISK: "ssd"}
-    if rng.random() < 0.25:
+    if rng.random() < 0.4:
         terms = rng.sample(_NODE_TERMS, rng.randint(1, 2))
         found["affinity"]["nodeAffinity"] = {REQUIRED: {"nodeSelectorTerms": terms}}
-    if rng.random() < 0.6:
+    if rng.random() < 0.5:
         found["tolerations"] = [rng.choice(_TOLERATIONS)]
-    if rng.random() < 0.6:
-        keys = rng.sample(_TOPOLOGY_KEYS, rng.choice([1, 1, 2]))
-        found["topologySpreadConstraints"] = [_spread(rng, key) for key in keys]
+    return found
+
+
+def constraints(rng, namespaces):
+    found = spreading(rng) if rng.random() < 0.4 else {"affinity": {}}
     for kind in ("podAffinity", "podAntiAffinity"):
-        if rng.random() < 0.3:
+        if rng.random() < 0.45:
             found["affinity"][kind] = {REQUIRED: [term(rng, namespaces) for _ in range(rng.choice([1, 1, 2]))]}
         elif rng.random() < 0.2:
             found["affinity"][kind] = {PREFERRED: [{"weight": 50, "podAffinityTerm": term(rng, namespaces)}]}
