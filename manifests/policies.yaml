@@ -37,7 +37,17 @@ spec:
       expression: >-
         has(oldObject.metadata.annotations) && variables.keys.exists(key, key in oldObject.metadata.annotations) ||
         oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'podgate.dev/placement')
+    - name: records
+      expression: >-
+        [oldObject, object].map(pod, pod.metadata.?annotations[?'podgate.dev/resolved-constraints'].orValue(''))
   validations:
+    # The controller believes this record. A backslash could spell the key in another way.
+    - expression: >-
+        variables.records[0] == variables.records[1] || !has(oldObject.spec.schedulingGates) ||
+        !variables.records.exists(text, text.contains('"class"') || text.contains('\\'))
+      message: >-
+        the annotation podgate.dev/resolved-constraints records the class of a waiting pod, and only podgate may
+        change it; leave it as it is, or create the pod again
     - expression: "!variables.asks || variables.asked"
       message: >-
         a pod can ask for placement only when it is created; to add podgate.dev/cluster-constraints or

@@ -39,8 +39,11 @@ webhooks:
           has(oldObject.metadata.annotations) &&
           ('podgate.dev/node-name' in oldObject.metadata.annotations ||
           'podgate.dev/resolved-constraints' in oldObject.metadata.annotations)
-      - name: spec-changes
-        expression: object.spec != oldObject.spec
+      - name: spec-or-admiralty-constraints-change
+        expression: >-
+          object.spec != oldObject.spec ||
+          ['multicluster.admiralty.io/proxy-pod-scheduling-constraints'].exists(key,
+          object.metadata.?annotations[?key].orValue('') != oldObject.metadata.?annotations[?key].orValue(''))
 
   # Answers the controller's dry run on podgate/default, which shows that the API server reaches the webhook.
   - name: probe.podgate.dev

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from podgate.api import names
 from podgate.api.raw import Json, Labels, dig
+from podgate.core import affinity
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,15 @@ class Draft:
     @property
     def gates(self) -> list[str]:
         return [dig(gate, "name") for gate in self.spec.get("schedulingGates") or ()]
+
+    @property
+    def pinned_node(self) -> str | None:
+        """The nodeName that an earlier call has turned into affinity."""
+        node = self.annotations.get(names.NODE_NAME_ANNOTATION)
+        return node if node and affinity.is_pinned(self.spec.get("affinity"), node) else None
+
+    def warn_of_wait(self, problem: str) -> None:
+        self.warnings.append(f"the pod will wait as {names.Reason.INVALID_CONSTRAINTS}: {problem}")
 
     def set_spec(self, field: str, value: Any) -> None:
         """Set a field of the spec, or remove it if `value` is empty."""

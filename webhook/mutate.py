@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
-from podgate.api.raw import Json, dig
-from podgate.core import affinity, constraints, groups, nodes, owners, typed_yaml
+from podgate.api.raw import Json, Labels, dig
+from podgate.core import classes, constraints, groups, owners, typed_yaml
+from podgate.webhook import admiralty, apply_class, node_name, take
 from podgate.webhook.draft import Draft, Mutation
 
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
-NO_SCHEDULE_TOLERATION: Json = {"operator": "Exists", "effect": "NoSchedule"}
 
 WEBHOOK_ANNOTATIONS = (names.NODE_NAME_ANNOTATION, names.RESOLVED_ANNOTATION, names.CREATOR_ANNOTATION)
 RELEASE_RECORDS = (
@@ -28,7 +28,6 @@ RELEASE_RECORDS = (
 """All that the controller writes into a pod's metadata. A new pod may bring none of it."""
 
 _USER_ANNOTATIONS = (names.CONSTRAINTS_ANNOTATION, names.SPEC_SELECTS_ANNOTATION, names.GROUP_SIZE_ANNOTATION)
-_NODE_HEALTH_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _MAX_SPELLING_WARNINGS = 3
 
 
@@ -45,6 +44,9 @@ class Settings:
     gate: PodGateSpec = field(default_factory=PodGateSpec)
     runtime_classes: Mapping[str, Json] = field(default_factory=dict)
     """The `scheduling` of each RuntimeClass, by name."""
+    catalog: classes.Catalog = field(default_factory=classes.Catalog)
+    namespace_labels: Labels = field(default_factory=dict)
+    """Of the pod's namespace."""
 
 
 def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
@@ -59,7 +61,7 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
         draft.annotate(names.CREATOR_ANNOTATION, owners.stamp(owner, requester.username))
 
     if owner and owner.get("kind") == "DaemonSet" and requester.username in owners.DAEMON_SET_CONTROLLERS:
-        return _run(pod, settings, note_creator, _forget_release, _gate_daemon)
+        return _run(pod, settings, note_creator, _forget_release, _admit_daemon)
     return _run(
         pod,
         settings,
@@ -67,9 +69,11 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
         _disown_mirror,
         _check_spelling,
         _check_group,
+        _translate,
         _renew_copy,
         _forget_release,
         _resolve_constraints,
+        _apply_class,
         _pin_node,
         _gate,
     )
@@ -77,12 +81,7 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
 
 def hold(pod: Json, settings: Settings) -> Mutation:
     """Do the least that gates a pod and keeps it valid, for when `mutate` has failed."""
-    return _run(pod, settings, _disown_mirror, _forget_release, _pin_node, _gate)
-
-
-def is_node_health_toleration(toleration: Json) -> bool:
-    """Whether Kubernetes gives every pod such a toleration. An API server flag sets its seconds, so any will do."""
-    return dig(toleration, "key") in _NODE_HEALTH_TAINTS and toleration.get("effect") == "NoExecute"
+    return _run(pod, settings, _disown_mirror, _translate, _forget_release, _forget_class, _pin_node, _gate)
 
 
 def _run(pod: Json, settings: Settings, *steps: Callable[[Draft, Settings], None]) -> Mutation:
@@ -92,13 +91,28 @@ def _run(pod: Json, settings: Settings, *steps: Callable[[Draft, Settings], None
     return draft.finish()
 
 
-def _gate_daemon(pod: Draft, settings: Settings) -> None:
-    """A DaemonSet's pod belongs on its node, so it gets no placement."""
+def _admit_daemon(pod: Draft, settings: Settings) -> None:
+    """A DaemonSet's pod belongs on its node, so it gets no placement. Its class still says which nodes it may use."""
     pod.annotate(names.RESOLVED_ANNOTATION, None)
+    blocked = apply_class.apply(pod, settings.catalog, settings.namespace_labels, daemon=True)
+    held = blocked or settings.gate.daemon_sets.hold
     pod.set_gate(names.PLACEMENT_GATE, False)
-    pod.set_gate(names.QUOTA_GATE, settings.gate.daemon_sets.hold)
-    if settings.gate.daemon_sets.hold:
+    pod.set_gate(names.QUOTA_GATE, held)
+    if held or (constraints.recorded(pod.annotations).applied and pod.spec.get("nodeName")):
         _pin_node(pod, settings)
+
+
+def _translate(pod: Draft, settings: Settings) -> None:
+    if settings.gate.admiralty_annotations:
+        admiralty.translate(pod)
+
+
+def _apply_class(pod: Draft, settings: Settings) -> None:
+    apply_class.apply(pod, settings.catalog, settings.namespace_labels)
+
+
+def _forget_class(pod: Draft, _: Settings) -> None:
+    apply_class.record(pod, None)
 
 
 def _disown_mirror(pod: Draft, _: Settings) -> None:
@@ -120,7 +134,7 @@ def _check_spelling(pod: Draft, _: Settings) -> None:
 def _check_group(pod: Draft, _: Settings) -> None:
     if names.GROUP_LABEL in pod.labels:
         if problem := groups.read_size(pod.annotations).problem:
-            pod.warnings.append(f"the pod will wait as {names.Reason.INVALID_CONSTRAINTS}: {problem}")
+            pod.warn_of_wait(problem)
     elif names.GROUP_SIZE_ANNOTATION in pod.annotations:
         pod.warnings.append(
             f"annotation {names.GROUP_SIZE_ANNOTATION} is ignored without the label {names.GROUP_LABEL}"
@@ -130,7 +144,7 @@ def _check_group(pod: Draft, _: Settings) -> None:
 def _renew_copy(pod: Draft, settings: Settings) -> None:
     """Let the copy of a stored pod be placed afresh, by what its author wants now."""
     is_copy = any(key in (pod.metadata.get(section) or ()) for section, key in RELEASE_RECORDS)
-    if not (is_copy and constraints.asks_for_placement(pod.annotations)):
+    if not (is_copy and _is_placed(pod)):
         return
     added = pod.annotations.get(names.NARROWED_ANNOTATION, "").split(",")
     selector = pod.spec.get("nodeSelector") or {}
@@ -139,7 +153,7 @@ def _renew_copy(pod: Draft, settings: Settings) -> None:
     if saved is not None and constraints.spec_selects_clusters(pod.annotations):
         # What is in the spec now was written since the move, and takes the place of what was saved.
         with contextlib.suppress(typed_yaml.Invalid):
-            renewed = constraints.Resolved(spec=saved | _take_constraints(pod, settings))
+            renewed = constraints.Resolved(spec=saved | take.constraints_from(pod, settings.runtime_classes))
             pod.annotate(names.RESOLVED_ANNOTATION, renewed.dumps())
 
 
@@ -155,70 +169,25 @@ def _resolve_constraints(pod: Draft, settings: Settings) -> None:
     saved, refusal = constraints.saved_spec(pod.annotations), None
     if saved is None and constraints.spec_selects_clusters(pod.annotations):
         try:
-            saved = _take_constraints(pod, settings)
+            saved = take.constraints_from(pod, settings.runtime_classes)
         except typed_yaml.Invalid as error:
             refusal = f"the spec's constraints cannot select clusters: {error}"
     pod.annotate(names.RESOLVED_ANNOTATION, constraints.Resolved(spec=saved).dumps())
     resolved = constraints.resolve(pod.annotations)
     pod.annotate(names.RESOLVED_ANNOTATION, resolved.dumps())
     if problem := refusal or resolved.problem:
-        pod.warnings.append(f"the pod will wait as {names.Reason.INVALID_CONSTRAINTS}: {problem}")
-
-
-def _take_constraints(pod: Draft, settings: Settings) -> Json:
-    """Take the author's constraints out of the spec and return them. If they are invalid, raise and take nothing."""
-    runtime = _runtime_scheduling(pod, settings)
-    if runtime is None:
-        raise typed_yaml.Invalid("podgate has not seen the pod's RuntimeClass yet; create the pod again")
-    taken = {name: pod.spec.get(name) for name in constraints.FIELDS}
-    selector, tolerations = taken["nodeSelector"] or {}, taken["tolerations"] or []
-    node_selector, node_tolerations = runtime.get("nodeSelector") or {}, runtime.get("tolerations") or []
-    kept: Json = {"nodeSelector": {key: value for key, value in selector.items() if key in node_selector}}
-    if node := _pinned_node(pod):  # An earlier call has rewritten nodeName, and that is still about a node.
-        taken["affinity"], kept["affinity"] = affinity.unpin(taken["affinity"], node), affinity.pin(None, node)
-        node_tolerations = [*node_tolerations, NO_SCHEDULE_TOLERATION]
-    kept["tolerations"] = [each for each in tolerations if each in node_tolerations or is_node_health_toleration(each)]
-    taken["nodeSelector"] = {key: value for key, value in selector.items() if key not in node_selector}
-    taken["tolerations"] = [each for each in tolerations if each not in kept["tolerations"]]
-    saved = constraints.from_spec(taken)
-    for name in constraints.FIELDS:
-        pod.set_spec(name, kept.get(name))
-    return saved
-
-
-def _runtime_scheduling(pod: Draft, settings: Settings) -> Json | None:
-    """Return what the pod's RuntimeClass has added to it, or None if that class is not known."""
-    name = pod.spec.get("runtimeClassName")
-    return settings.runtime_classes.get(name) if name else {}
-
-
-def _pinned_node(pod: Draft) -> str | None:
-    node = pod.annotations.get(names.NODE_NAME_ANNOTATION)
-    return node if node and affinity.is_pinned(pod.spec.get("affinity"), node) else None
+        pod.warn_of_wait(problem)
 
 
 def _pin_node(pod: Draft, settings: Settings) -> None:
-    """Turn nodeName, which Kubernetes does not allow beside a gate, into affinity."""
-    node, earlier = pod.spec.get("nodeName"), _pinned_node(pod)
-    pod.annotate(names.NODE_NAME_ANNOTATION, node or earlier)
-    if not node:
-        return
-    if earlier and earlier != node:
-        pod.warnings.append(
-            f"no node can take the pod: its nodeName is {typed_yaml.quote(node)}, but its affinity is still pinned to "
-            f"{typed_yaml.quote(earlier)}; remove one of them"
-        )
-    pod.set_spec("nodeName", None)
-    pod.set_spec("affinity", affinity.pin(pod.spec.get("affinity"), node))
-    tolerations = pod.spec.get("tolerations") or []
-    if settings.gate.node_name.tolerate_no_schedule and not any(map(_tolerates_all_no_schedule, tolerations)):
-        pod.set_spec("tolerations", [*tolerations, NO_SCHEDULE_TOLERATION])
-
-
-def _tolerates_all_no_schedule(toleration: Json | None) -> bool:
-    return toleration is not None and not toleration.get("key") and nodes.tolerates(toleration, nodes.CORDON)
+    node_name.pin(pod, tolerate=settings.gate.node_name.tolerate_no_schedule)
 
 
 def _gate(pod: Draft, _: Settings) -> None:
     pod.set_gate(names.QUOTA_GATE, True)
-    pod.set_gate(names.PLACEMENT_GATE, constraints.asks_for_placement(pod.annotations))
+    pod.set_gate(names.PLACEMENT_GATE, _is_placed(pod))
+
+
+def _is_placed(pod: Draft) -> bool:
+    applied = constraints.recorded(pod.annotations).applied
+    return constraints.asks_for_placement(pod.annotations) or (applied is not None and applied.cluster is not None)

@@ -4,31 +4,40 @@
 pod that podgate rewrote. Only a value that is recognisably the original is turned back into the stored one.
 """
 
+import contextlib
+
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.core import affinity, constraints, typed_yaml
-from podgate.webhook import mutate
+from podgate.webhook import admiralty, merge, mutate, node_name, take
 from podgate.webhook.draft import Draft, Mutation
 
 
-def restore(old_pod: Json, new_pod: Json) -> Mutation:
+def restore(old_pod: Json, new_pod: Json, *, reads_admiralty: bool = False) -> Mutation:
     """Return `new_pod` with what podgate made of `old_pod` put back."""
     old, new = Draft(old_pod), Draft(new_pod)
-    saved = constraints.saved_spec(old.annotations)
+    recorded = constraints.recorded(old.annotations)
+    saved, given = recorded.spec, recorded.applied.pod if recorded.applied else {}
     node = old.annotations.get(names.NODE_NAME_ANNOTATION)
     # A patch and a replacement look alike to a webhook, but a manifest that replaces the pod brings no status.
     replaced = not dig(new_pod, "status", "phase")
 
     if saved is not None:
-        _take_out_saved(old, new, saved, node)
-    if node and new.spec.get("nodeName") == node:
+        _take_out_saved(old, new, saved, given, node)
+    if given:
+        _merge_again(old, new, given)
+    if node and (new.spec.get("nodeName") or given.get("nodeName")) == node:
         _pin_again(old, new, node)
     if names.CLUSTER_LABEL in old.labels:
         _narrow_again(old, new)
     if replaced:
         _put_back_records(old, new)
-    if _same_items(old.spec.get("tolerations") or [], new.spec.get("tolerations") or []):
-        new.set_spec("tolerations", old.spec.get("tolerations"))
+        merge.add_metadata(new, given)
+    if recorded.applied:
+        new.annotate(names.RESOLVED_ANNOTATION, old.annotations[names.RESOLVED_ANNOTATION])
+    if reads_admiralty:
+        admiralty.follow(old, new, replaced=replaced)
+    _keep_stored_form(old, new)
     if saved is not None and any(new.spec.get(name) != old.spec.get(name) for name in constraints.FIELDS):
         new.warnings.append(
             "this change to the spec's constraints concerns nodes, not clusters; to select other clusters, "
@@ -37,7 +46,7 @@ def restore(old_pod: Json, new_pod: Json) -> Mutation:
     return new.finish()
 
 
-def _take_out_saved(old: Draft, new: Draft, saved: Json, node: str | None) -> None:
+def _take_out_saved(old: Draft, new: Draft, saved: Json, given: Json, node: str | None) -> None:
     """Take out again those constraints that were moved at creation, where they have come back unchanged."""
     try:
         sent = constraints.from_spec(new.spec)
@@ -49,28 +58,46 @@ def _take_out_saved(old: Draft, new: Draft, saved: Json, node: str | None) -> No
         others = {key: value for key, value in selector.items() if key not in moved}
         new.set_spec("nodeSelector", {**(old.spec.get("nodeSelector") or {}), **others})
 
-    # A client-side apply merges the manifest's affinity into the stored one, which may hold the pin.
-    sent_affinity, saved_affinity = (affinity.unpin(each.get("affinity"), node or "") for each in (sent, saved))
-    if "affinity" in saved and sent_affinity == saved_affinity:
+    # A client-side apply merges the manifest's affinity into the stored one, which may hold the pin and the class's.
+    sent_own, saved_own = (
+        merge.without({**each, "affinity": affinity.unpin(each.get("affinity"), node or "")}, given, old.labels)
+        for each in (sent, saved)
+    )
+    if "affinity" in saved and sent_own.get("affinity") == saved_own.get("affinity"):
         new.set_spec("affinity", old.spec.get("affinity"))
 
-    spread = "topologySpreadConstraints"
-    if spread in saved and _same_items(sent.get(spread, []), saved[spread]):
-        new.set_spec(spread, old.spec.get(spread))
+    if merge.SPREAD in saved and _same_items(sent_own.get(merge.SPREAD, []), saved_own.get(merge.SPREAD, [])):
+        new.set_spec(merge.SPREAD, old.spec.get(merge.SPREAD))
 
     tolerations, stored = new.spec.get("tolerations") or [], old.spec.get("tolerations") or []
     if "tolerations" in saved and all(each in tolerations for each in saved["tolerations"]):
         rest = [each for each in tolerations if each in stored or each not in saved["tolerations"]]
         # Kubernetes added its defaults only once a toleration that covered them had been moved.
         keys = {each.get("key") for each in rest}
-        defaults = [each for each in stored if mutate.is_node_health_toleration(each) and each["key"] not in keys]
+        defaults = [each for each in stored if take.is_node_health_toleration(each) and each["key"] not in keys]
         new.set_spec("tolerations", rest + defaults)
+
+
+def _merge_again(old: Draft, new: Draft, given: Json) -> None:
+    """Merge the class as it was at creation into each field that has been sent anew."""
+    changed = {name: value for name, value in given.items() if new.spec.get(name) != old.spec.get(name)}
+    with contextlib.suppress(merge.Conflict):  # The manifest has changed, which is for Kubernetes to judge.
+        for name, value in merge.merged_constraints(new.spec, changed, old.labels).items():
+            new.set_spec(name, value)
+
+
+def _keep_stored_form(old: Draft, new: Draft) -> None:
+    """Kubernetes takes another order, or a selector without its matchLabelKeys written out, for a change."""
+    for name in ("affinity", "tolerations", merge.SPREAD):
+        stored, sent = (merge.as_written(pod.spec.get(name) or [], old.labels) for pod in (old, new))
+        if stored == sent or (name != "affinity" and _same_items(stored, sent)):
+            new.set_spec(name, old.spec.get(name))
 
 
 def _pin_again(old: Draft, new: Draft, node: str) -> None:
     new.set_spec("nodeName", old.spec.get("nodeName"))
     new.set_spec("affinity", affinity.pin(new.spec.get("affinity"), node))
-    ours, tolerations = mutate.NO_SCHEDULE_TOLERATION, new.spec.get("tolerations") or []
+    ours, tolerations = node_name.NO_SCHEDULE_TOLERATION, new.spec.get("tolerations") or []
     if ours in (old.spec.get("tolerations") or ()) and ours not in tolerations:
         new.set_spec("tolerations", [*tolerations, ours])
     if mutate.MIRROR_ANNOTATION not in old.annotations:
@@ -78,10 +105,14 @@ def _pin_again(old: Draft, new: Draft, node: str) -> None:
 
 
 def _narrow_again(old: Draft, new: Draft) -> None:
-    """A replacement or a server-side apply sends the whole nodeSelector, without the cluster's labels."""
+    """A replacement or a server-side apply sends the whole nodeSelector, without the cluster's labels. Any apply
+    sends the whole list of tolerations, without the cluster's."""
     narrowed = old.spec.get("nodeSelector") or {}
     if (new.spec.get("nodeSelector") or {}).items() <= narrowed.items():
         new.set_spec("nodeSelector", narrowed)
+    tolerations = old.spec.get("tolerations") or []
+    if all(each in tolerations for each in new.spec.get("tolerations") or ()):
+        new.set_spec("tolerations", tolerations)
 
 
 def _put_back_records(old: Draft, new: Draft) -> None:

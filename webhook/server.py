@@ -5,17 +5,18 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 import pydantic
 from aiohttp import web
 
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
-from podgate.api.raw import Json, dig
+from podgate.api.raw import Json, Labels, dig
 from podgate.core import constraints, envelope
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client
-from podgate.kube.informer import Cache, Ref
+from podgate.kube.informer import Cache, Informer, Ref
 from podgate.webhook import metrics, mutate, restore, review
 from podgate.webhook.draft import Draft, Mutation
 
@@ -23,7 +24,9 @@ log = logging.getLogger(__name__)
 
 # The API server takes a pod of 3 MiB, but escapes some characters to six bytes, and sends it twice for an update.
 MAX_REVIEW_BYTES = 32 * 1024 * 1024
-_RUNTIME_CLASS_WAIT_SECONDS = 2
+# What was made a moment ago may still be on its way to a cache. Only a PlacementClass may not exist at all.
+_CACHE_WAIT_SECONDS = 2
+_CLASS_WAIT_SECONDS = 0.5
 
 
 class Webhook:
@@ -34,20 +37,26 @@ class Webhook:
         self._changed = asyncio.Event()
         self._gates = Cache(client, resources.PODGATES, self._read_settings)
         self._runtime_classes = Cache(client, resources.RUNTIME_CLASSES, self._read_settings)
+        self._classes = Cache(client, resources.PLACEMENT_CLASSES, self._read_class)
+        self._namespace_labels: dict[str, Labels] = {}
+        namespaces = Informer(
+            client, resources.NAMESPACES, self._keep_namespace, self._drop_namespace, metadata_only=True
+        )
+        self._informers = (self._gates, self._runtime_classes, self._classes, namespaces)
 
     async def run(self) -> None:
-        await tasks.race(self._gates.run(), self._runtime_classes.run(), self._become_ready())
+        await tasks.race(self._become_ready(), *(informer.run() for informer in self._informers))
 
     def routes(self) -> list[web.RouteDef]:
         return [
             _route("/mutate", self._mutate, lambda pod: mutate.hold(pod, self._settings)),
-            _route("/restore", _restore, Mutation),
+            _route("/restore", self._restore, Mutation),
             _route("/probe", self._probe, Mutation),
         ]
 
     async def _become_ready(self) -> None:
-        await self._gates.synced.wait()
-        await self._runtime_classes.synced.wait()
+        for informer in self._informers:
+            await informer.synced.wait()
         self.ready = True
         await asyncio.Future()
 
@@ -58,22 +67,44 @@ class Webhook:
             log.warning("cannot read the spec of podgate/%s, so the last one stays: %r", names.PODGATE, str(error))
             gate = self._settings.gate
         classes = {name: body.get("scheduling") or {} for (_, name), body in self._runtime_classes.objects.items()}
-        self._settings = mutate.Settings(gate, classes)
+        self._settings = replace(self._settings, gate=gate, runtime_classes=classes)
         self._changed.set()
+
+    def _read_class(self, ref: Ref) -> None:
+        self._settings.catalog.set(ref.name, self._classes.get(ref.name))
+        self._changed.set()
+
+    def _keep_namespace(self, body: Json) -> None:
+        self._namespace_labels[body["metadata"]["name"]] = body["metadata"].get("labels") or {}
+        self._changed.set()
+
+    def _drop_namespace(self, ref: Ref) -> None:
+        del self._namespace_labels[ref.name]
 
     async def _mutate(self, request: Json) -> Mutation:
         pod, user = request["object"], request.get("userInfo") or {}
         runtime_class = dig(pod, "spec", "runtimeClassName")
         if runtime_class and constraints.spec_selects_clusters(dig(pod, "metadata", "annotations") or {}):
-            await self._wait_for_runtime_class(runtime_class)
-        return mutate.mutate(pod, mutate.Requester(user.get("username", ""), user.get("groups") or ()), self._settings)
+            await self._wait_until(lambda: runtime_class in self._settings.runtime_classes, _CACHE_WAIT_SECONDS)
+        if namespace := request.get("namespace", ""):
+            await self._wait_until(lambda: namespace in self._namespace_labels, _CACHE_WAIT_SECONDS)
+        labels = self._namespace_labels.get(namespace, {})
+        if name := dig(pod, "metadata", "labels", names.CLASS_LABEL) or labels.get(names.CLASS_LABEL):
+            await self._wait_until(lambda: name in self._settings.catalog.by_name, _CLASS_WAIT_SECONDS)
+        requester = mutate.Requester(user.get("username", ""), user.get("groups") or ())
+        return mutate.mutate(pod, requester, replace(self._settings, namespace_labels=labels))
 
-    async def _wait_for_runtime_class(self, name: str) -> None:
-        """Kubernetes has found the class already, but one made a moment ago may still be on its way to the cache."""
+    async def _wait_until(self, cached: Callable[[], bool], seconds: float) -> None:
+        if cached():
+            return
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_RUNTIME_CLASS_WAIT_SECONDS):
-                while name not in self._settings.runtime_classes:
+            async with asyncio.timeout(seconds):
+                while not cached():
                     await tasks.pause(self._changed, None)
+
+    async def _restore(self, request: Json) -> Mutation:
+        reads_admiralty = self._settings.gate.admiralty_annotations
+        return restore.restore(request["oldObject"], request["object"], reads_admiralty=reads_admiralty)
 
     async def _probe(self, request: Json) -> Mutation:
         """Show the controller that the API server reaches this webhook, and which settings it works by."""
@@ -81,10 +112,6 @@ class Webhook:
         if gate := self._gates.get(names.PODGATE):
             draft.annotate(names.PROBE_LABEL, f"{gate['metadata']['uid']}/{gate['metadata']['generation']}")
         return draft.finish()
-
-
-async def _restore(request: Json) -> Mutation:
-    return restore.restore(request["oldObject"], request["object"])
 
 
 def _route(

@@ -1,5 +1,6 @@
 """PlacementClass: an admin's placement rules, said once for many pods."""
 
+from collections.abc import Iterator
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -7,7 +8,13 @@ from pydantic import Field, model_validator
 from podgate.api import names
 from podgate.api.base import Model, rules
 from podgate.api.common import LABEL_KEY_PATTERN, LabelMap, LabelSelector, ObjectName
-from podgate.api.scheduling import ClusterConstraints, Constraints
+from podgate.api.scheduling import (
+    ClusterConstraints,
+    Constraints,
+    NodeSelector,
+    PodAffinityTerm,
+    TopologySpreadConstraint,
+)
 
 # These would change what podgate or the kubelet takes the pod for.
 _RESERVED = (f"{names.GROUP}/", names.ADMIRALTY_PREFIX, "kubernetes.io/config.")
@@ -33,11 +40,30 @@ class PodSettings(Constraints):
 
     @model_validator(mode="after")
     def _check_terms(self) -> Self:
-        affinity = self.affinity.node_affinity if self.affinity else None
-        required = affinity.required_during_scheduling_ignored_during_execution if affinity else None
-        if required and not all(term.match_expressions or term.match_fields for term in required.node_selector_terms):
-            raise ValueError("a required node selector term is empty, so it matches no node; fill it in or remove it")
+        """Kubernetes would refuse every pod that got one of these, or find it no node."""
+        for part in _parts(self):
+            if isinstance(part, NodeSelector):
+                if not all(term.match_expressions or term.match_fields for term in part.node_selector_terms):
+                    raise ValueError("a required node term is empty, so it matches no node; fill it in or remove it")
+            elif isinstance(part, PodAffinityTerm | TopologySpreadConstraint) and (selector := part.label_selector):
+                read = {*(selector.match_labels or ()), *(each.key for each in selector.match_expressions or ())}
+                keys = part.match_label_keys or []
+                if twice := [key for key in keys if key in read or keys.count(key) > 1]:
+                    raise ValueError(f"{twice[0]} is in matchLabelKeys, so leave it out of the labelSelector")
+            if isinstance(part, PodAffinityTerm) and any(
+                "." in name or len(name) > 63 for name in part.namespaces or ()
+            ):
+                raise ValueError("a namespace's name has no dot and at most 63 characters; correct the namespaces")
         return self
+
+
+def _parts(value: object) -> Iterator[Model]:
+    if isinstance(value, Model):
+        yield value
+        value = list(vars(value).values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _parts(item)
 
 
 class PlacementClassSpec(Model):

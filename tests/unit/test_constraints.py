@@ -30,7 +30,8 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
 def test_every_spelling_means_the_same(text):
-    assert constraints.resolve(asking(text)) == constraints.Resolved(annotation=MEANT)
+    resolved = constraints.resolve(asking(text))
+    assert (resolved.annotation, resolved.problem) == (MEANT, None)
 
 
 @pytest.mark.parametrize("word", ["010", "no", "1e3", "0x1F", "1_000", "2024-01-02", "null", "True", ""])

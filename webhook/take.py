@@ -1,0 +1,42 @@
+"""Take the author's constraints out of a spec that selects clusters, and leave those that others put there."""
+
+from collections.abc import Mapping
+
+from podgate.api.raw import Json, dig
+from podgate.core import affinity, constraints, typed_yaml
+from podgate.webhook import merge
+from podgate.webhook.draft import Draft
+from podgate.webhook.node_name import NO_SCHEDULE_TOLERATION
+
+_NODE_HEALTH_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+
+
+def constraints_from(pod: Draft, runtime_classes: Mapping[str, Json]) -> Json:
+    """Return what was taken. If it is invalid, raise and take nothing."""
+    runtime_class = pod.spec.get("runtimeClassName")
+    runtime = runtime_classes.get(runtime_class) if runtime_class else {}
+    if runtime is None:
+        raise typed_yaml.Invalid("podgate has not seen the pod's RuntimeClass yet; create the pod again")
+    taken = {name: pod.spec.get(name) for name in constraints.FIELDS}
+    selector, tolerations = taken["nodeSelector"] or {}, taken["tolerations"] or []
+    node_selector, node_tolerations = runtime.get("nodeSelector") or {}, runtime.get("tolerations") or []
+    kept: Json = {"nodeSelector": {key: value for key, value in selector.items() if key in node_selector}}
+    if node := pod.pinned_node:  # An earlier call has rewritten nodeName, and that is still about a node.
+        taken["affinity"], kept["affinity"] = affinity.unpin(taken["affinity"], node), affinity.pin(None, node)
+        node_tolerations = [*node_tolerations, NO_SCHEDULE_TOLERATION]
+    kept["tolerations"] = [each for each in tolerations if each in node_tolerations or is_node_health_toleration(each)]
+    taken["nodeSelector"] = {key: value for key, value in selector.items() if key not in node_selector}
+    taken["tolerations"] = [each for each in tolerations if each not in kept["tolerations"]]
+    if applied := constraints.recorded(
+        pod.annotations
+    ).applied:  # What a class added is about nodes, and is added again.
+        taken = merge.without(taken, applied.pod, pod.labels)
+    saved = constraints.from_spec(taken)
+    for name in constraints.FIELDS:
+        pod.set_spec(name, kept.get(name))
+    return saved
+
+
+def is_node_health_toleration(toleration: Json) -> bool:
+    """Whether Kubernetes gives every pod such a toleration. An API server flag sets its seconds, so any will do."""
+    return dig(toleration, "key") in _NODE_HEALTH_TAINTS and toleration.get("effect") == "NoExecute"
