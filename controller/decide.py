@@ -101,10 +101,14 @@ def _reserve(state: State, demand: Demand, ticket: Ticket, verdict: Admit) -> li
 
 def _hold(state: State, lane: Lane, ticket: Ticket, verdict: Wait, first_waiters: set[tuple[QuotaKey, str]]) -> None:
     """Keep what the first waiter lacks from all who come after it, once it has waited long enough."""
-    overdue = lane.demand.urgent or state.clock() - ticket.created >= state.settings.queue.reserve_after_seconds
+    due = ticket.created + state.settings.queue.reserve_after_seconds
+    overdue = lane.demand.urgent or state.clock() >= due
     lane.holder = None
     for shortfall in verdict.contended:
         if (shortfall.quota, shortfall.resource) not in first_waiters:
             first_waiters.add((shortfall.quota, shortfall.resource))
             if overdue:
                 state.ledger.accounts[shortfall.quota].holds[shortfall.resource] = lane.holder = ticket
+            elif lane.alarm != (alarm := (due, ticket.uids[0])):
+                lane.alarm = alarm
+                state.revisit_at(*alarm)

@@ -125,8 +125,10 @@ def _file_group(state: State, key: GroupKey) -> None:
     sizes = sorted({stated.members for pod in waiters if (stated := _gated(pod).group_size)})
     size = sizes[-1]
     if started := _started(state, members, size):
+        succeeded = sum(pod.phase == "Succeeded" for pod in members)
+        short = sum(pod.alive for pod in started) + succeeded < size
         for pod, demand in ready.values():
-            _put(state, _latecomer(state, pod, demand, started), pod)
+            _put(state, _latecomer(state, pod, demand, started, short=short), pod)
         return
 
     why = f"it follows once the first {size} pods of group {name} have started"
@@ -158,16 +160,15 @@ def _started(state: State, members: list[Pod], size: int) -> list[Pod]:
     return list(filter(is_running, members)) or (succeeded if len(succeeded) % size else [])
 
 
-def _latecomer(state: State, pod: Pod, demand: Demand, started: list[Pod]) -> Demand:
-    """A member of a group that has started goes alone, to its cluster, and first if it should have gone with it."""
+def _latecomer(state: State, pod: Pod, demand: Demand, started: list[Pod], *, short: bool) -> Demand:
+    """A member of a group that has started goes alone, to its cluster, and first if the others cannot do without it."""
     newest = max(started, key=lambda each: (each.created, each.uid))
     cluster = state.charge_of(newest).cluster
     reservation = state.reservations.get(newest.uid)
     cutoff = reservation.group_cutoff if reservation else newest.group_cutoff
-    size = _gated(pod).group_size
     return demand._replace(
         members=(_member(state, pod, placed=bool(cluster)),) if cluster else demand.members,
         cluster=cluster,
-        urgent=cutoff is not None and pod.created <= cutoff and size is not None and len(started) < size.members,
+        urgent=short and cutoff is not None,
         group_cutoff=cutoff,
     )

@@ -1,6 +1,7 @@
 """The answer to one demand: a cluster that passes and quotas that have room, or why there is none."""
 
 from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
 from podgate.api.names import Reason
@@ -76,18 +77,22 @@ def _by_quota(state: State, demand: Demand, cluster: str | None) -> Admit | Wait
         return Wait(Reason.EXCEEDS_QUOTA, f"{who} can never fit: ask for less, or raise the quota", tuple(hopeless))
     details = "" if len(charges) == 1 else f"that is for its whole group of {len(charges)}"
     if demand.replica_set and (deployment := state.rollouts.rolling(demand.namespace, demand.replica_set)):
-        if not admit.shortfalls(charges, state.ledger, state.rollouts.allowance):
+        if not admit.shortfalls(charges, state.ledger, partial(state.rollouts.allowance, demand.replica_set)):
             return Admit(cluster, surges=True)
         details = _deadlock(state, deployment, missing)
     return Wait(Reason.WAITING_FOR_QUOTA, details, tuple(missing), contended=tuple(missing))
 
 
 def _deadlock(state: State, deployment: str, missing: list[admit.Shortfall]) -> str:
-    if all(shortfall.resource in state.ledger.accounts[shortfall.quota].quota.surge for shortfall in missing):
+    lacking = [(state.ledger.accounts[shortfall.quota], shortfall.resource) for shortfall in missing]
+    if all(resource in account.quota.surge and account.free(resource) < 0 for account, resource in lacking):
         return f"the rolling update of Deployment {deployment} has used up the quota's surge, until an old pod goes"
+    mend = "give the quota a spec.surge, or the Deployment a maxUnavailable of 1 or more"
+    if all(resource in account.quota.surge for account, resource in lacking):
+        mend = "the quota's surge is too small, or the old pods give back less than this one needs; raise surge or hard"
     return (
         f"the rolling update of Deployment {deployment} is in a deadlock if its old pods must stay until this one is "
-        "ready: give the quota a spec.surge, or the Deployment a maxUnavailable of 1 or more"
+        f"ready: {mend}"
     )
 
 

@@ -179,6 +179,8 @@ class State:
         while self._timers and self._timers[0][0] <= self.clock():
             if pod := self.pods.get(heapq.heappop(self._timers)[1]):
                 self._rebook(pod)
+                if self.queue.lane_of(pod.uid):
+                    self.stir([pod.namespace])
 
     def stir(self, namespaces: Iterable[str]) -> None:
         for namespace in namespaces:

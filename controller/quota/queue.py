@@ -38,7 +38,7 @@ class Demand(NamedTuple):
     """Where the rest of its group is."""
     group_cutoff: float | None = None
     urgent: bool = False
-    """Whether it is what remains of a group whose release was cut short."""
+    """Whether a group that has started is short of it."""
 
     @property
     def applicants(self) -> list[Applicant]:
@@ -59,6 +59,8 @@ class Lane:
     """Why its first ticket, and so each of them, had to wait when it was last judged."""
     holder: Ticket | None = None
     """Its first ticket, once resources are held for that. It then stays ahead of namespaces with a smaller share."""
+    alarm: tuple[float, str] | None = None
+    """The timer that is set for when its first ticket has waited long enough for that."""
 
 
 class Queue:

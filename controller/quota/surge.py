@@ -1,7 +1,6 @@
 """Rolling updates, whose replacement pods may use a quota's `surge` because those that they replace are due to go."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from podgate.api.raw import Json
@@ -58,24 +57,29 @@ class Rollouts:
         replica_set = self._replica_sets.get(uid)
         if replica_set is None or self._is_old(uid):
             return None
-        siblings = self._revisions[replica_set.deployment_uid]
-        running = self._running.get(namespace, {})
-        return replica_set.deployment if any(other in running and self._is_old(other) for other in siblings) else None
+        return replica_set.deployment if self._rolls(namespace, replica_set.deployment_uid) else None
 
-    def allowance(self, account: Account, resource: str) -> int:
-        """Return the surge, but no more than the outgoing pods will give back, so that use returns to the cap."""
-        surge, outgoing = account.quota.surge.get(resource, 0), 0
-        for charge in self._outgoing(account) if surge else ():
-            outgoing += charge.cost.get(resource, 0)
-            if outgoing >= surge:
-                break
-        return min(surge, outgoing)
+    def allowance(self, uid: str, account: Account, resource: str) -> int:
+        """Return the surge for a ReplicaSet, but no more than will come back, so that use returns to the cap.
 
-    def _outgoing(self, account: Account) -> Iterator[Charge]:
+        Another Deployment's old pods make room for its own new ones, so they count only as far as those have started.
+        """
+        if not (surge := account.quota.surge.get(resource, 0)):
+            return 0
+        old, new = Counter[str](), Counter[str]()
         for namespace in account.used_in:
-            for uid, charges in self._running.get(namespace, {}).items():
-                if self._is_old(uid):
-                    yield from filter(account.quota.covers, charges.values())
+            for each, charges in self._running.get(namespace, {}).items():
+                if (known := self._replica_sets.get(each)) and self._rolls(namespace, known.deployment_uid):
+                    used = sum(
+                        charge.cost.get(resource, 0) for charge in filter(account.quota.covers, charges.values())
+                    )
+                    (old if self._is_old(each) else new)[known.deployment_uid] += used
+        own = old.pop(self._replica_sets[uid].deployment_uid, 0)
+        return min(surge, own + (old & new).total())
+
+    def _rolls(self, namespace: str, deployment_uid: str) -> bool:
+        running = self._running.get(namespace, {})
+        return any(uid in running and self._is_old(uid) for uid in self._revisions[deployment_uid])
 
     def _is_old(self, uid: str) -> bool:
         known = self._replica_sets.get(uid)

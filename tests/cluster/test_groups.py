@@ -38,6 +38,18 @@ async def test_a_group_and_its_replacement_go_to_one_cluster(tenant, new_pool, n
     assert clusters == ["a"] * 4
 
 
+async def test_a_replacement_is_not_stuck_behind_a_group_that_waits_for_its_own_to_end(tenant, settings):
+    await settings(queue={"reserveAfterSeconds": 0})
+    await tenant.quota(hard={"pods": "3"})
+    await tenant.burst(3, "m", **member())
+    for name in ("m0", "m1", "m2"):
+        await tenant.released(name)
+    await tenant.burst(3, "next", **member(labels={names.GROUP_LABEL: "next"}))
+    await tenant.delete("m0")
+    await tenant.create("m3", **member())
+    await tenant.released("m3")
+
+
 async def test_a_group_cut_short_by_a_crash_is_finished_first(tenant, podgate, client):
     await tenant.quota(hard={"pods": "0"})
     await tenant.burst(2, "older")

@@ -112,6 +112,31 @@ def test_a_group_is_taken_back_whole_if_a_member_goes_before_the_dry_run():
     assert not world.state.reservations
 
 
+def test_the_room_of_a_lost_member_is_not_held_from_its_replacement():
+    world = World()
+    world.quota(hard={"pods": "3"})
+    for name in ("g0", "g1", "g2", "h0", "h1", "h2"):
+        world.pod(name, **member(name[0]))
+    assert world.decide() == ["g0", "g1", "g2"]
+    world.state.commit(world.state.reservations["g0"].batch)
+    world.now += 600
+    world.delete("g0")
+    assert world.decide() == []
+    world.pod("replacement", **member())
+    assert world.decide() == ["replacement"]
+
+
+def test_a_hold_begins_without_any_event():
+    world = World()
+    world.quota(hard={"cpu": "4"})
+    world.pod("running", gates=(), cpu="2")
+    world.pod("big", cpu="3")
+    world.decide()
+    world.now += 300
+    world.decide()
+    assert "requests.cpu" in world.state.ledger.accounts[QuotaKey("a", "quota")].holds
+
+
 def test_members_that_disagree_on_the_size_wait():
     world = World()
     world.pod("x", **member(size=2))
