@@ -25,7 +25,7 @@ lint: $(VENV)/.dev ## Check style, types and imports
 bench: $(VENV)/.demo ## Measure podgate; ARGS=--help lists the measures
 	@$(BIN)/python -m benchmarks $(ARGS)
 
-generate: $(VENV)/.dev ## Write the CRDs in manifests/ from the Python types
+generate: $(VENV)/.dev ## Write the CRDs and the API reference from the Python types
 	$(BIN)/python -m podgate.manifests.generate
 
 image: ## Build the container image IMAGE with docker, podman or buildah

@@ -1,11 +1,13 @@
-"""Writes crds/*.yaml from the types in podgate.api. Run `python -m podgate.manifests.generate` after changing one."""
+"""Writes crds/*.yaml and docs/api.md from the types in podgate.api. Run `make generate` after changing one."""
 
 from pathlib import Path
 
 from podgate import manifests
 from podgate.api import crd, kinds
+from podgate.manifests import reference
 
-DIRECTORY = Path(__file__).parent / "crds"
+DIRECTORY = Path(__file__).resolve().parent / "crds"
+REFERENCE = DIRECTORY.parents[1] / "docs" / "api.md"
 _HEADER = "# Generated from podgate/api by `python -m podgate.manifests.generate`. Do not edit.\n"
 
 
@@ -14,9 +16,14 @@ def files() -> dict[str, str]:
     return {f"{kind.plural}.yaml": _HEADER + manifests.dump([crd.crd(kind)]) for kind in kinds.KINDS}
 
 
+def api_reference() -> str:
+    return reference.render([crd.crd(kind) for kind in kinds.KINDS])
+
+
 def main() -> None:
     for name, text in files().items():
         (DIRECTORY / name).write_text(text, encoding="utf-8")
+    REFERENCE.write_text(api_reference(), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,19 @@ def test_the_crds_are_not_stale():
     assert stored == generate.files(), "run python -m podgate.manifests.generate"
 
 
+def test_the_api_reference_is_not_stale():
+    assert generate.REFERENCE.read_text() == generate.api_reference(), "run make generate"
+
+
+def test_the_api_reference_has_every_field_and_each_shared_type_once():
+    text = generate.api_reference()
+    for kind in kinds.KINDS:
+        for part, model in (("spec", kind.spec), ("status", kind.status)):
+            for path, _ in fields(crd.schema(model), part):
+                assert f"{path.rpartition('.')[2]}` |" in text, path
+    assert text.count("maxSkew` |") == text.count("tolerationSeconds` |") == 1
+
+
 def test_every_crd_is_installed():
     assert of_kind("CustomResourceDefinition") == [crd.crd(kind) for kind in kinds.KINDS]
 
