@@ -9,7 +9,7 @@ from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.rules.source import RuleSource
 from podgate.controller.state import State
 from podgate.core.frozen import Frozen
-from podgate.kube import resources, tasks
+from podgate.kube import identity, resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache, Informer, Ref
 from podgate.kube.resources import Resource
@@ -31,14 +31,13 @@ class Sources:
         def set_quota(ref: Ref, body: Json | None) -> None:
             state.set_quota(QuotaKey(ref.namespace, ref.name), body)
 
-        def set_pod(ref: Ref, body: Json | None) -> None:
-            state.set_pod(ref.uid, body)
-            self.rules.pricer.set_pod(ref.uid, body)
-
         def keeping(resource: Resource, setter: _Setter) -> Cache:
             cache: Cache = Cache(client, resource, lambda ref: setter(ref, cache.get(ref.name, ref.namespace)))
             return cache
 
+        self._client = client
+        self._state = state
+        self._identified = asyncio.Event()
         # Our own resources are kept whole, so that a status is written only when it differs.
         self.podgates = keeping(resources.PODGATES, lambda _, body: state.set_settings(body))
         self.quotas = keeping(resources.POD_QUOTAS, set_quota)
@@ -47,7 +46,7 @@ class Sources:
         self.targets = keeping(resources.TARGET_CLUSTERS, lambda ref, body: state.set_target(ref.name, body))
         self.classes = keeping(resources.PLACEMENT_CLASSES, lambda ref, body: state.set_class(ref.name, body))
         self.rules = RuleSource(client, state)
-        self._pods = feeding(resources.PODS, set_pod)
+        self._pods = feeding(resources.PODS, lambda ref, body: self.set_pod(ref.uid, body))
         self.informers = [
             self.rules.cache,
             self.podgates,
@@ -69,11 +68,16 @@ class Sources:
     @property
     def synced(self) -> bool:
         """Whether the state is whole and current. With a broken watch it could miss a lowered quota."""
-        return self.rules.synced and all(informer.synced.is_set() and not informer.error for informer in self.informers)
+        listed = all(informer.synced.is_set() and not informer.error for informer in self.informers)
+        return listed and self.rules.synced and self._identified.is_set()
 
     @property
     def podgate(self) -> Json | None:
         return self.podgates.get(names.PODGATE)
+
+    def set_pod(self, uid: str, body: Json | None) -> None:
+        self._state.set_pod(uid, body)
+        self.rules.pricer.set_pod(uid, body)
 
     def quote(self, pod: Json) -> Frozen[int]:
         """Return what a pod with this JSON would cost."""
@@ -81,13 +85,19 @@ class Sources:
 
     async def run(self) -> None:
         following_rules = self.rules.run(replay_pods=lambda: self._pods.resync(replay=True))
-        await tasks.race(following_rules, *(informer.run() for informer in self.informers))
+        following_ids = identity.follow(self._client, self._set_ids)
+        await tasks.race(following_rules, following_ids, *(informer.run() for informer in self.informers))
 
     async def resync(self) -> None:
         self.rules.invalidate()
-        await asyncio.gather(*(informer.resync() for informer in self.informers))
+        await asyncio.gather(self._identified.wait(), *(informer.resync() for informer in self.informers))
 
     async def list_once(self) -> None:
         for informer in self.informers:
             await informer.list_once()
         await self.rules.list_owners_once()
+        self._set_ids(await identity.cluster_ids(self._client))
+
+    def _set_ids(self, ids: tuple[str, ...]) -> None:
+        self._state.set_local_ids(ids)
+        self._identified.set()

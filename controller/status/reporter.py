@@ -11,7 +11,7 @@ from podgate.controller.admission import Admission
 from podgate.controller.rules import status as rule_status
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
-from podgate.controller.status import describe, describe_classes, write
+from podgate.controller.status import describe, describe_classes, describe_clusters, write
 from podgate.kube import errors
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache
@@ -37,7 +37,7 @@ class Reporter:
         self._identity = identity
         self._describers: dict[Cache, Callable[[Json], Status]] = {
             sources.podgates: self._install,
-            sources.targets: self._cluster,
+            sources.targets: describe_clusters.Clusters(state.fleet).describe,
             sources.classes: describe_classes.describe,
             sources.rules.cache: lambda body: rule_status.describe(sources.rules, body),
         }
@@ -77,6 +77,3 @@ class Reporter:
 
     def _install(self, body: Json) -> Status:
         return describe.install(self._state, body, self._admission.health, self._identity, self._rotation.not_after)
-
-    def _cluster(self, body: Json) -> Status:
-        return describe.cluster(self._state, self._state.fleet.clusters[body["metadata"]["name"]])

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
-from podgate.api.base import Model
-from podgate.api.common import LabelKey, LabelMap, LabelSelector, LabelValue, Status
+from podgate.api.base import Model, rules
+from podgate.api.common import LabelKey, LabelMap, LabelSelector, LabelValue, Status, Timestamp
 from podgate.api.scheduling import Toleration
 
 INHERITED_NODE_LABELS = (
@@ -14,6 +14,9 @@ INHERITED_NODE_LABELS = (
     "kubernetes.io/arch",
     "kubernetes.io/os",
 )
+MOST_NODES_LISTED = 50
+
+AdmissionStatus = Literal["NotClustered", "Joining", "Joined", "Leaving"]
 
 
 class Taint(Model):
@@ -27,8 +30,15 @@ class Taint(Model):
 
 
 class TargetClusterSpec(Model):
-    node_selector: LabelMap
-    """The labels of this cluster's nodes. A pod placed here gets them in its own nodeSelector."""
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            ("has(self.nodeSelector) || self.serverless", "say which nodes are this cluster's, in spec.nodeSelector")
+        )
+    )
+
+    node_selector: LabelMap | None = None
+    """The labels of this cluster's nodes. A pod placed here gets them in its own nodeSelector. Only a serverless
+    cluster may leave it out."""
     namespace_selector: LabelSelector | None = None
     """The namespaces that may place pods here. Absent means all."""
     taints: list[Taint] | None = Field(None, max_length=64)
@@ -47,7 +57,45 @@ class TargetClusterSpec(Model):
     """Tolerations that a pod placed here gets, such as those for the taint of another tool's virtual node."""
 
 
+class NodeMembership(Model):
+    name: str
+    """The node's name."""
+    admission_status: AdmissionStatus
+    """Joining until it is first Ready, then Joined even if it fails. Leaving while it is cordoned or being deleted.
+    NotClustered while the cluster reports the wrong ID."""
+    never_ready: bool | None = None
+    """True until podgate has seen the node Ready."""
+
+
+class NodeCounts(Model):
+    total: int
+    """All the cluster's nodes."""
+    not_clustered: int
+    """Those that are NotClustered."""
+    joining: int
+    """Those that are Joining."""
+    joined: int
+    """Those that are Joined."""
+    leaving: int
+    """Those that are Leaving."""
+
+
 class TargetClusterStatus(Status):
+    cluster_id: str | None = Field(None, alias="clusterID")
+    """What the cluster reports: its ClusterProperty if it has one, else the UID of kube-system."""
+    pinned_cluster_id: str | None = Field(None, alias="pinnedClusterID")
+    """The first ID seen, which the cluster must go on reporting while spec.clusterID is absent."""
+    admission_status: AdmissionStatus | None = None
+    """Membership, apart from health. NotClustered with no nodes or the wrong ID, Joining until a node has been Ready,
+    then Joined. Leaving while it is cordoned or being deleted."""
+    nodes: list[NodeMembership] | None = Field(None, max_length=MOST_NODES_LISTED)
+    """Up to 50 of its nodes, those that are not Joined first."""
+    node_counts: NodeCounts | None = None
+    """How many nodes have each admissionStatus."""
+    nodes_known_until: Timestamp | None = None
+    """Every node created by this time has been Ready, unless nodes says otherwise. podgate reads it at a restart."""
+    inherited_labels: dict[str, str] | None = None
+    """The labels that the cluster has taken over from its nodes."""
     ready_nodes: str | None = None
     """Ready nodes out of all, for `kubectl get`."""
     allocatable: dict[str, str] | None = None

@@ -73,7 +73,7 @@ def _print(report: Json) -> None:
             _print_quotas(heading, report[field])
     if report["clusters"]:
         show.line()
-        show.table(("CLUSTER", "READY", "NODES", "PODS"), map(_cluster_row, report["clusters"]))
+        show.table(("CLUSTER", "ADMISSION", "NODES", "PODS", "READY"), map(_cluster_row, report["clusters"]))
 
 
 def _print_quotas(heading: str, quotas: list[Json]) -> None:
@@ -99,7 +99,11 @@ def _name(quota: Json) -> str:
 def _cluster_row(cluster: Json) -> tuple[object, ...]:
     ready = _condition(cluster, "Ready")
     health = "yes" if ready.get("status") == "True" else f"no: {ready.get('message', 'not reported yet')}"
-    return cluster["name"], health, cluster.get("readyNodes", ""), cluster.get("placedPods", "")
+    return (
+        cluster["name"],
+        *(cluster.get(field, "") for field in ("admissionStatus", "readyNodes", "placedPods")),
+        health,
+    )
 
 
 def _condition(status: Json, type: str) -> Json:
