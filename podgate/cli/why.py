@@ -1,10 +1,12 @@
 """`podgate why`: what a pod waits for."""
 
+from typing import IO
+
 import click
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli import options, show, snapshot
+from podgate.cli import options, show, snapshot, why_clusters, why_file
 from podgate.controller import decide, pods, quota_view
 from podgate.controller.pods import Pod
 from podgate.controller.quota.quotas import QuotaKey
@@ -18,17 +20,40 @@ _HOLDERS_SHOWN = 5
 
 
 @click.command()
-@click.argument("name", metavar="POD")
+@click.argument("name", metavar="[POD]", required=False)
+@click.option(
+    "-f", "--filename", "file", type=click.File("rb"), help="Ask about a new pod or workload; - is standard input."
+)
 @options.output
 @options.connected
-async def why(client: Client, name: str, output: str) -> None:
-    """Say why a pod waits, from the cluster as it is now."""
-    pod = pods.read(await client.get(resources.PODS, name.removeprefix("pod/"), client.credentials.namespace))
-    report = {"namespace": pod.namespace, "pod": pod.name, **await _explain(client, pod)}
+async def why(client: Client, name: str | None, file: IO[bytes] | None, output: str) -> None:
+    """Say why a pod waits, or what would become of a new one, from the cluster as it is now."""
+    if name and not file:
+        pod = pods.read(await client.get(resources.PODS, name.removeprefix("pod/"), client.credentials.namespace))
+        answer = await _explain(client, pod)
+    elif file and not name:
+        body = await why_file.rehearse(client, file, options.given_namespace())
+        pod = pods.read(body)
+        answer = {"dryRun": True, **await _predict(client, pod, body)}
+    else:
+        raise click.UsageError("give either POD or -f FILE")
+    report = {"namespace": pod.namespace, "pod": pod.name, **answer}
     if output == "json":
         show.as_json(report)
     else:
         _print(report)
+
+
+async def _predict(client: Client, pod: Pod, body: Json) -> Json:
+    if not pod.gated:
+        return {"waiting": False, "message": "it would not be gated, and would go straight to the scheduler"}
+    state = await snapshot.take(client, with_pod=body)
+    answer = _live(state, pod.uid)
+    if reservation := state.reservations.get(pod.uid):
+        cluster = reservation.cluster.name if reservation.cluster else None
+        message = f"it would go to cluster {cluster}" if cluster else "it fits, and would be released at once"
+        answer |= {"waiting": False, "message": message, "cluster": cluster}
+    return answer
 
 
 async def _explain(client: Client, pod: Pod) -> Json:
@@ -54,16 +79,21 @@ def _live(state: State, uid: str) -> Json:
         return {"waiting": False, "message": "it has just been deleted"}
     if not pod.gated:
         return _not_waiting(pod)
+    clusters = why_clusters.assess(state, pod)  # First, or the pod's own reservation would count against it.
     decide.decide(state)
-    lane = state.queue.lane_of(uid)
+    return {**_verdict(state, pod, pod.gated.message), "clusters": clusters}
+
+
+def _verdict(state: State, pod: Pod, last_told: str) -> Json:
+    lane = state.queue.lane_of(pod.uid)
     if lane and (wait := lane.verdict):
         keys = dict.fromkeys(shortfall.quota for shortfall in wait.shortfalls) if wait.contended else {}
         quotas = [_place_in(state, key, pod, wait) for key in keys]
         return {"waiting": True, "reason": wait.reason, "message": wait.message, "quotas": quotas}
-    if uid not in state.reservations:
+    if pod.uid not in state.reservations:
         return {"waiting": False, "message": "it has ended or is being deleted, and will not be released"}
-    if pod.gated.message.startswith(names.Reason.RELEASE_REFUSED):  # Only the controller has heard the refusal.
-        return {"waiting": True, "reason": names.Reason.RELEASE_REFUSED, "message": pod.gated.message}
+    if last_told.startswith(names.Reason.RELEASE_REFUSED):  # Only the controller has heard the refusal.
+        return {"waiting": True, "reason": names.Reason.RELEASE_REFUSED, "message": last_told}
     message = "it fits, and the controller should release it now; if it does not, see `podgate status`"
     return {"waiting": True, "reason": None, "message": message}
 
@@ -100,8 +130,11 @@ async def _from_statuses(client: Client, pod: Pod, message: str) -> Json:
 
 
 def _print(report: Json) -> None:
-    show.line(f"pod {report['namespace']}/{report['pod']} {'waits' if report['waiting'] else 'does not wait'}")
+    waits, goes = ("would wait", "would not wait") if report.get("dryRun") else ("waits", "does not wait")
+    show.line(f"pod {report['namespace']}/{report['pod']} {waits if report['waiting'] else goes}")
     show.line(f"  {report['message']}")
+    if report.get("clusters"):
+        why_clusters.print_table(report["clusters"])
     for quota in report.get("quotas", ()):
         show.line()
         show.line(quota["quota"])

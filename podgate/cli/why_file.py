@@ -1,0 +1,84 @@
+"""The pod that a manifest would make, as the API server would store it. Nothing is created."""
+
+from typing import IO
+
+import click
+import yaml
+
+from podgate.api.raw import Json
+from podgate.kube import errors, resources
+from podgate.kube.client import Client
+
+_TEMPLATE_PATHS = (("spec", "template"), ("spec", "jobTemplate", "spec", "template"), ("template",))
+_LAST_TO_ARRIVE = str(2**63)
+
+
+async def rehearse(client: Client, file: IO[bytes], given_namespace: str | None) -> Json:
+    """Return the file's pod after a dry run, so with its defaults, its class and its gates."""
+    source = getattr(file, "name", "<stdin>")
+    pod = _only_pod(file, source)
+    metadata = pod["metadata"]
+    namespace = metadata["namespace"] = metadata.get("namespace") or client.credentials.namespace
+    if given_namespace not in (None, namespace):
+        raise click.ClickException(f"{source} is for namespace {namespace!r}, not {given_namespace!r}; leave out -n")
+
+    async def dry_run() -> Json:
+        path = resources.PODS.path(str(namespace))
+        return await client.request("POST", path, pod, params={"dryRun": "All", "fieldValidation": "Strict"})
+
+    try:
+        stored = await dry_run()
+    except errors.Conflict:  # The name is taken, so ask about one more pod like that.
+        metadata["generateName"] = f"{metadata.pop('name', 'pod')}-"
+        stored = await dry_run()
+    stored["metadata"]["resourceVersion"] = _LAST_TO_ARRIVE
+    return stored
+
+
+def _only_pod(file: IO[bytes], source: str) -> Json:
+    try:
+        documents = list(yaml.safe_load_all(file))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise click.ClickException(f"{source} is not YAML or JSON: {' '.join(str(error).split())}") from error
+    found = [(body, pod) for body in documents if isinstance(body, dict) and (pod := _pod_of(body))]
+    if not found:
+        raise click.ClickException(f"{source} has no pod; give a Pod, or a workload with a pod template")
+    if len(found) > 1:
+        raise click.ClickException(f"{source} has {len(found)} pods or workloads; give one at a time")
+    body, pod = found[0]
+    if body.get("kind") == "DaemonSet":
+        raise click.ClickException(f"{source} is a DaemonSet, whose pods keep their nodes and are never gated")
+    return pod
+
+
+def _pod_of(body: Json) -> Json | None:
+    own = _map_at(body, "metadata")
+    if body.get("kind") == "Pod":
+        own.pop("resourceVersion", None)  # A pod saved from a cluster has one, and a new one must not.
+        return {**body, "metadata": own}
+    for path in _TEMPLATE_PATHS:
+        if "containers" in (spec := _map_at(body, *path, "spec")):
+            place = {"namespace": own.get("namespace"), "generateName": f"{own.get('name', 'pod')}-", "name": None}
+            metadata = _map_at(body, *path, "metadata") | place
+            return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": _with_claims(spec, body)}
+    return None
+
+
+def _with_claims(spec: Json, workload: Json) -> Json:
+    """Add the volumes that a StatefulSet's controller would, without which its mounts are refused."""
+    templates, volumes = _map_at(workload, "spec").get("volumeClaimTemplates"), spec.get("volumes") or []
+    if not (isinstance(templates, list) and isinstance(volumes, list)):
+        return spec
+    claims = [_map_at(template, "metadata").get("name") for template in templates]
+    others = [volume for volume in volumes if _map_at(volume).get("name") not in claims]
+    return {
+        **spec,
+        "volumes": [*({"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims), *others],
+    }
+
+
+def _map_at(value: object, *path: str) -> Json:
+    """Like `dig`, for a file that may hold anything."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
