@@ -145,7 +145,10 @@ async def test_a_waiting_pod_can_be_applied_again_and_copied(tenant, put_class, 
 
     stored["metadata"]["name"] = "copy"
     await kubectl(tenant, "create", stored)
-    assert (await tenant.get("copy"))["spec"] == stored["spec"]
+    specs = [stored["spec"], (await tenant.get("copy"))["spec"]]
+    for spec in specs:
+        spec["tolerations"].sort(key=str)
+    assert specs[0] == specs[1]
 
 
 async def test_nonsense_is_refused_at_apply_or_not_ready(tenant, put_class):
