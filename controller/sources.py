@@ -6,6 +6,7 @@ from collections.abc import Callable
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.remote.away import Away
 from podgate.controller.rules.source import RuleSource
 from podgate.controller.state import State
 from podgate.core.frozen import Frozen
@@ -45,6 +46,7 @@ class Sources:
         self.native_quotas = keeping(resources.RESOURCE_QUOTAS, lambda ref, _: state.touched.add(ref.namespace))
         self.targets = keeping(resources.TARGET_CLUSTERS, lambda ref, body: state.set_target(ref.name, body))
         self.classes = keeping(resources.PLACEMENT_CLASSES, lambda ref, body: state.set_class(ref.name, body))
+        self.away = Away()
         self.rules = RuleSource(client, state)
         self._pods = feeding(resources.PODS, lambda ref, body: self.set_pod(ref.uid, body))
         self.informers = [
@@ -78,6 +80,7 @@ class Sources:
     def set_pod(self, uid: str, body: Json | None) -> None:
         self._state.set_pod(uid, body)
         self.rules.pricer.set_pod(uid, body)
+        self.away.set_pod(uid, body)
 
     def quote(self, pod: Json) -> Frozen[int]:
         """Return what a pod with this JSON would cost."""

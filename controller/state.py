@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
-from podgate.api.raw import Json, Labels
+from podgate.api.raw import Json, Labels, dig
 from podgate.controller import pods
 from podgate.controller.placement import cluster, loads
 from podgate.controller.placement.census import Census
@@ -116,12 +116,30 @@ class State:
             self.stir([namespace])
 
     def set_node(self, name: str, body: Json | None) -> None:
-        if self.fleet.set_node(name, cluster.read_node(body) if body else None):
+        is_virtual = names.VIRTUAL_NODE_LABEL in (dig(body, "metadata", "labels") or ())
+        cordon_changed = self.fleet.set_cordon(name, is_virtual and bool(dig(body, "spec", "unschedulable")))
+        if self.fleet.set_node(name, cluster.read_node(body) if body and not is_virtual else None) or cordon_changed:
             self._stir_placement()
 
     def set_target(self, name: str, body: Json | None) -> None:
         if self.fleet.set_target(name, cluster.read_target(body) if body else None):
             self._stir_placement()
+        if body and (known := self.fleet.clusters[name]).reported_problem != (
+            problem := cluster.reported_problem(body)
+        ):
+            known.reported_problem = problem
+            self._stir_placement()
+
+    def set_link(self, name: str, link: cluster.LinkState | None) -> None:
+        if self.fleet.set_link(name, link):
+            self._stir_placement()
+
+    def set_remote_node(self, site: str, name: str, body: Json | None) -> None:
+        if self.fleet.set_node(cluster.node_key(site, name), cluster.read_node(body, site) if body else None):
+            self._stir_placement()
+
+    def set_remote_pod(self, site: str, uid: str, body: Json | None) -> None:
+        self.fleet.set_load(f"{site}/{uid}", loads.in_remote_cluster(site, body) if body else None)
 
     def set_local_ids(self, ids: tuple[str, ...]) -> None:
         if self.fleet.set_local_ids(ids):

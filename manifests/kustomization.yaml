@@ -9,6 +9,7 @@ resources:
   - crds/usagerules.yaml
   - crds/targetclusters.yaml
   - crds/placementclasses.yaml
+  - crds/podbindings.yaml
   - rbac.yaml
   - webhook.yaml
   - controller.yaml

@@ -65,6 +65,9 @@ rules:
   - apiGroups: [podgate.dev]
     resources: [podgates]
     verbs: [create]
+  - apiGroups: [podgate.dev]
+    resources: [podbindings]
+    verbs: [get, list, watch, create, update, delete]
   # Publish the CA, and set what is intercepted.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -113,7 +116,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podgate}
 subjects:
   - {kind: ServiceAccount, name: podgate, namespace: podgate-system}
 ---
-# Whoever may view a namespace may read its quotas. As with ResourceQuota, `edit` and `admin` may not change them.
+# Whoever may view a namespace may read its quotas and bindings. As with ResourceQuota, `edit` and `admin` may not change them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -123,5 +126,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [podgate.dev]
-    resources: [podquotas]
+    resources: [podbindings, podquotas]
     verbs: [get, list, watch]

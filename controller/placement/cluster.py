@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from podgate.api import names
 from podgate.api.cluster import INHERITED_NODE_LABELS
@@ -22,6 +22,19 @@ class Node:
     ready: bool
     leaving: bool
     """Cordoned, or being deleted."""
+    site: str = ""
+    """The remote cluster that it is in, if any."""
+
+    @property
+    def key(self) -> str:
+        return node_key(self.site, self.name)
+
+
+class LinkState(NamedTuple):
+    """What the connection to a remote cluster has found."""
+
+    ids: tuple[str, ...]
+    problem: str | None
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,8 @@ class Target:
     uid: str
     labels: Labels
     node_selector: Labels | None
-    namespace_selector: Json
+    namespace_selector: Json | None
+    """None allows no namespace."""
     taints: list[Json]
     tolerations: list[Json]
     inherits: tuple[str, ...]
@@ -41,8 +55,12 @@ class Target:
     deleting: bool
     serverless: bool
     grows: bool
+    remote: bool
+    abandoned: bool
 
     def includes(self, node: Node) -> bool:
+        if self.remote or node.site:
+            return self.remote and node.site == self.name
         return self.node_selector is not None and selectors.has_all(self.node_selector, node.labels)
 
 
@@ -51,7 +69,14 @@ class Cluster:
     target: Target
     ids: tuple[str, ...] = ()
     """What the cluster calls itself, best first."""
+    link: LinkState | None = None
+    """For a remote cluster, once this process has tried to reach it. Until then its nodes are unknown."""
+    reported_problem: str | None = None
+    """Until then, why its status says that it cannot be used."""
+    cordoned: bool = False
+    """Whether its virtual node is."""
     nodes: dict[str, Node] = field(default_factory=dict)
+    """By key."""
     allocatable: dict[str, int] = field(default_factory=dict)
     requested: dict[str, int] = field(default_factory=dict)
     """By the pods on its nodes, and by those placed here that have no node yet."""
@@ -86,7 +111,11 @@ class Cluster:
 
     @property
     def leaving(self) -> bool:
-        return self.target.unschedulable or self.target.deleting
+        return self.target.unschedulable or self.target.deleting or self.target.abandoned or self.cordoned
+
+    @property
+    def has_unknown_nodes(self) -> bool:
+        return self.target.remote and self.link is None
 
     @property
     def mismatch(self) -> str | None:
@@ -99,20 +128,24 @@ class Cluster:
     def closed(self) -> str | None:
         """Why it takes no new pod at all."""
         if self.leaving:
-            return "it is being deleted" if self.target.deleting else "it is cordoned"
-        return self.mismatch
+            return f"it is {'being deleted' if self.target.deleting else 'abandoned' if self.target.abandoned else 'cordoned'}"
+        return self.mismatch or (self.link.problem if self.link else self.reported_problem)
 
     def count_node(self, node: Node, times: int) -> None:
         """Take a node in (1) or let it go (-1)."""
         if times > 0:
-            self.nodes[node.name] = node
+            self.nodes[node.key] = node
         else:
-            del self.nodes[node.name]
-            self.node_ticks.pop(node.name, None)
+            del self.nodes[node.key]
+            self.node_ticks.pop(node.key, None)
         quantity.add(self.allocatable, node.allocatable, times)
         for key in self.target.inherits:
             if key in node.labels:
                 self._votes[key, node.labels[key]] += times
+        self.changed()
+
+    def changed(self) -> None:
+        """Forget what was worked out from its nodes."""
         self._labels = None
         self.fits.clear()
         self.node_changes += 1
@@ -127,7 +160,11 @@ class Cluster:
             self.node_ticks[node] = self.tick
 
 
-def read_node(body: Json) -> Node:
+def node_key(site: str, name: str) -> str:
+    return f"{site}/{name}" if site else name
+
+
+def read_node(body: Json, site: str = "") -> Node:
     metadata, spec = body["metadata"], body.get("spec") or {}
     taints = list(spec.get("taints") or ())
     if spec.get("unschedulable") and not any(taint["key"] == nodes.CORDON["key"] for taint in taints):
@@ -142,6 +179,7 @@ def read_node(body: Json) -> Node:
         allocatable=freeze(quantity.parse_all(dig(body, "status", "allocatable"))),
         ready=any(entry["type"] == "Ready" and entry["status"] == "True" for entry in conditions),
         leaving=bool(spec.get("unschedulable") or metadata.get("deletionTimestamp")),
+        site=site,
     )
 
 
@@ -152,7 +190,7 @@ def read_target(body: Json) -> Target:
         uid=metadata.get("uid", ""),
         labels={**(metadata.get("labels") or {}), names.CLUSTER_LABEL: metadata["name"]},
         node_selector=spec.get("nodeSelector"),
-        namespace_selector=spec.get("namespaceSelector") or {},
+        namespace_selector=spec.get("namespaceSelector", None if "kubeconfigSecretRef" in spec else {}),
         taints=spec.get("taints") or [],
         tolerations=spec.get("tolerations") or [],
         inherits=tuple(dict.fromkeys(spec.get("inheritedNodeLabels", INHERITED_NODE_LABELS))),
@@ -161,4 +199,13 @@ def read_target(body: Json) -> Target:
         deleting="deletionTimestamp" in metadata,
         serverless=spec.get("serverless", False),
         grows=spec.get("growsFromZero", False),
+        remote="kubeconfigSecretRef" in spec,
+        abandoned="kubeconfigSecretRef" in spec and spec.get("abandon", False),
+    )
+
+
+def reported_problem(body: Json) -> str | None:
+    conditions = dig(body, "status", "conditions") or ()
+    return next(
+        (each["message"] for each in conditions if (each["type"], each["status"]) == ("Connected", "False")), None
     )

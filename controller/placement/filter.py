@@ -11,6 +11,8 @@ from podgate.core.quantity import Amounts
 
 def by_namespace(cluster: Cluster, namespace_labels: Labels) -> str | None:
     selector = cluster.target.namespace_selector
+    if selector is None:
+        return "it is remote and has no namespaceSelector, so no namespace may use it"
     if selector and not selectors.matches(selector, namespace_labels):
         return "its namespaceSelector does not allow this namespace"
     return None
@@ -34,6 +36,8 @@ def by_taints(cluster: Cluster, request: Request) -> str | None:
 
 def by_nodes(cluster: Cluster, spec: Json, requests: Amounts) -> str | None:
     """`spec` holds the node-level constraints, as they would be in this cluster."""
+    if cluster.has_unknown_nodes:
+        return None
     reasons: Counter[str] = Counter()
     for node in cluster.nodes.values():
         reason = node_objection(node, spec, requests)

@@ -48,7 +48,7 @@ class Fit:
 
     def has_room(self, pods: int) -> bool:
         """Whether so many such pods could start now, after those that are on their way to the cluster."""
-        if self._cluster.target.serverless:
+        if self._cluster.target.serverless or self._cluster.has_unknown_nodes:
             return True
         self._catch_up()
         while self._room - self._taken < pods and (node := next(self._unseen, None)):
@@ -75,14 +75,14 @@ class Fit:
         ) / len(requests)
 
     def _count_slots(self, node: Node) -> None:
-        used = self._requested_on(node.name)
+        used = self._requested_on(node.key)
         slots = min(
             max(node.allocatable[resource] - used.get(resource, 0), 0) // amount
             for resource, amount in self._requests.items()
             if amount
         )
-        self._room += slots - self._slots_on.get(node.name, 0)
-        self._slots_on[node.name] = slots
+        self._room += slots - self._slots_on.get(node.key, 0)
+        self._slots_on[node.key] = slots
 
 
 def of(cluster: Cluster, request: Request, requests: Frozen[int], requested_on: Callable[[str], Amounts]) -> Fit:

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from podgate.api import names
 from podgate.controller.placement.census import Census, Resident
-from podgate.controller.placement.cluster import Cluster, Node, Target
+from podgate.controller.placement.cluster import Cluster, LinkState, Node, Target
 from podgate.core import quantity
 from podgate.core.frozen import Frozen
 from podgate.core.quantity import Amounts
@@ -16,8 +17,8 @@ class Load(NamedTuple):
     requests: Frozen[int]
     node: str | None
     cluster: str | None
-    resident: Resident
-    """What other pods' affinity and spread see of it."""
+    resident: Resident | None = None
+    """What other pods' affinity and spread see of it. They see no pod of a remote cluster but through its source."""
 
 
 class Fleet:
@@ -31,6 +32,8 @@ class Fleet:
         self.touched: set[str] = set()
         """Clusters whose status may be out of date."""
         self._local_ids: tuple[str, ...] = ()
+        self._links: dict[str, LinkState] = {}
+        self._cordoned: set[str] = set()
         self._nodes: dict[str, Node] = {}
         self._clusters_of: defaultdict[str, list[Cluster]] = defaultdict(list)
         self._loads: dict[str, Load] = {}
@@ -46,9 +49,24 @@ class Fleet:
         changed, self._local_ids = ids != self._local_ids, ids
         if changed:
             for cluster in self.clusters.values():
-                cluster.ids = ids
-            self.touched.update(self.clusters)
+                self._connect(cluster)
         return changed
+
+    def set_link(self, name: str, link: LinkState | None) -> bool:
+        previous = self._links.pop(name, None)
+        if link:
+            self._links[name] = link
+        if previous != link and name in self.clusters:
+            self._connect(self.clusters[name])
+        return previous != link
+
+    def set_cordon(self, virtual_node: str, cordoned: bool) -> bool:
+        if cordoned == (virtual_node in self._cordoned):
+            return False
+        self._cordoned ^= {virtual_node}
+        for cluster in self.clusters.values():
+            self._connect(cluster)
+        return True
 
     def set_target(self, name: str, target: Target | None) -> bool:
         self.touched.add(name)
@@ -59,7 +77,8 @@ class Fleet:
             for node in list(self.clusters.pop(name).nodes.values()):
                 self._count_node(previous, node, -1)
         if target:
-            cluster = self.clusters[name] = Cluster(target, self._local_ids)
+            cluster = self.clusters[name] = Cluster(target)
+            self._connect(cluster)
             cluster.count_load(None, self._unbound_in.get(name, {}), 1)
             for node in filter(target.includes, self._nodes.values()):
                 self._count_node(cluster, node, 1)
@@ -92,6 +111,15 @@ class Fleet:
                 self._count_load(entry, times)
         return True
 
+    def _connect(self, cluster: Cluster) -> None:
+        cluster.ids = self._local_ids
+        if cluster.target.remote:
+            cluster.link = self._links.get(cluster.name)
+            cluster.ids = cluster.link.ids if cluster.link else ()
+            cluster.cordoned = names.virtual_node(cluster.name) in self._cordoned
+        cluster.changed()
+        self.touched.add(cluster.name)
+
     def _count_load(self, load: Load, times: int) -> None:
         clusters: list[Cluster] = []
         if load.node:
@@ -103,6 +131,8 @@ class Fleet:
         for cluster in clusters:
             cluster.count_load(load.node, load.requests, times)
             self.touched.add(cluster.name)
+        if load.resident is None:
+            return
         if load.cluster:
             self.placed[load.cluster] += times
             self.touched.add(load.cluster)
@@ -122,12 +152,12 @@ class Fleet:
 
     def _count_node(self, cluster: Cluster, node: Node, times: int) -> None:
         if times > 0:
-            self._clusters_of[node.name].append(cluster)
+            self._clusters_of[node.key].append(cluster)
         else:
-            self._clusters_of[node.name].remove(cluster)
-        cluster.count_load(node.name, self.requested_on(node.name), times)
+            self._clusters_of[node.key].remove(cluster)
+        cluster.count_load(node.key, self.requested_on(node.key), times)
         cluster.count_node(node, times)
-        for resident in self._strangers_on.get(node.name, Counter()).elements():
+        for resident in self._strangers_on.get(node.key, Counter()).elements():
             self.census.count(cluster.name, resident, times)
         self.touched.add(cluster.name)
 

@@ -2,8 +2,10 @@
 
 import functools
 
-from podgate.controller.placement import terms
+from podgate.api.raw import Json, dig
+from podgate.controller.placement import cluster, terms
 from podgate.controller.placement.census import Resident
+from podgate.controller.placement.fleet import Load
 from podgate.core import usage
 from podgate.core.constraints import Resolved
 from podgate.core.frozen import Frozen, freeze
@@ -17,3 +19,10 @@ def requests_of(cost: Frozen[int]) -> Frozen[int]:
 @functools.lru_cache(maxsize=4096)
 def resident(namespace: str, labels: Frozen[str], resolved: Resolved, terminating: bool = False) -> Resident:
     return Resident(namespace, labels, terms.read(resolved.sources, namespace, labels), terminating)
+
+
+def in_remote_cluster(site: str, pod: Json) -> Load | None:
+    node = pod["spec"].get("nodeName")
+    if not node or dig(pod, "status", "phase") in ("Succeeded", "Failed"):
+        return None
+    return Load(requests_of(freeze(usage.cost(pod))), cluster.node_key(site, node), None)

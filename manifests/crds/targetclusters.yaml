@@ -69,8 +69,8 @@ spec:
             type: object
             properties:
               nodeSelector:
-                description: The labels of this cluster's nodes. A pod placed here gets them in its own nodeSelector.
-                  Only a serverless cluster may leave it out.
+                description: The labels of a local cluster's nodes. A pod placed here gets them in its own nodeSelector.
+                  Only a serverless one may leave it out.
                 type: object
                 additionalProperties:
                   type: string
@@ -80,8 +80,25 @@ spec:
                 x-kubernetes-validations:
                 - message: a key is not a label key; use letters, digits, '-', '_' and '.', as in pool or example.com/pool
                   rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+              kubeconfigSecretRef:
+                description: How to reach a remote cluster.
+                type: object
+                properties:
+                  name:
+                    description: A Secret in podgate-system.
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  key:
+                    description: The key that holds the kubeconfig.
+                    type: string
+                    default: kubeconfig
+                    maxLength: 253
+                required:
+                - name
               namespaceSelector:
-                description: The namespaces that may place pods here. Absent means all.
+                description: The namespaces that may place pods here. Absent means all for a local cluster, and
+                  none for a remote one.
                 type: object
                 properties:
                   matchLabels:
@@ -235,9 +252,60 @@ spec:
                   - message: tolerationSeconds needs the effect NoExecute
                     rule: '!has(self.tolerationSeconds) || self.?effect.orValue('''') == ''NoExecute'''
                 maxItems: 32
+              schedulingTimeoutSeconds:
+                description: How long a remote cluster has to bind a pod before the next cluster is tried.
+                type: integer
+                default: 60
+                minimum: 1
+              namespaces:
+                description: For a remote cluster, the namespace there for each namespace here. Any other keeps
+                  its name.
+                type: object
+                additionalProperties:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                maxProperties: 1024
+              serviceAccounts:
+                description: For a remote cluster, the service account there for each namespace/name here. Any other
+                  pod runs as default, with no token.
+                type: object
+                additionalProperties:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                maxProperties: 1024
+              priorityClasses:
+                description: For a remote cluster, the priority class there for each one here. Any other pod gets
+                  the target's default.
+                type: object
+                additionalProperties:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                maxProperties: 1024
+              routablePodIPs:
+                description: The remote cluster's pod IPs can be reached from here, so pods show theirs and Services
+                  send traffic there.
+                type: boolean
+                default: false
+              failoverAfterSeconds:
+                description: Fail the pods of a remote cluster that has been unreachable for this long, so that
+                  their owners replace them. They may still be running there. Absent means never.
+                type: integer
+                minimum: 1
+              abandon:
+                description: 'Give a remote cluster up now: its pods fail, and deleting it no longer waits for it
+                  to answer.'
+                type: boolean
+                default: false
             x-kubernetes-validations:
-            - message: say which nodes are this cluster's, in spec.nodeSelector
-              rule: has(self.nodeSelector) || self.serverless
+            - message: say which nodes are this cluster's, in spec.nodeSelector, or name a remote one in kubeconfigSecretRef
+              rule: has(self.nodeSelector) || has(self.kubeconfigSecretRef) || self.serverless
+            - message: a cluster is local or remote; drop nodeSelector or kubeconfigSecretRef
+              rule: '!has(self.nodeSelector) || !has(self.kubeconfigSecretRef)'
+            - message: a cluster cannot change between local and remote; delete it and create it again
+              rule: has(self.kubeconfigSecretRef) == has(oldSelf.kubeconfigSecretRef)
           status:
             description: What podgate last observed.
             type: object

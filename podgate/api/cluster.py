@@ -1,11 +1,11 @@
 """TargetCluster: a place where pods can be sent."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
 from podgate.api.base import Model, rules
-from podgate.api.common import LabelKey, LabelMap, LabelSelector, LabelValue, Status, Timestamp
+from podgate.api.common import LabelKey, LabelMap, LabelSelector, LabelValue, ObjectName, Status, Timestamp
 from podgate.api.scheduling import Toleration
 
 INHERITED_NODE_LABELS = (
@@ -29,18 +29,41 @@ class Taint(Model):
     the cluster's score for them."""
 
 
+class SecretKey(Model):
+    name: ObjectName
+    """A Secret in podgate-system."""
+    key: str = Field("kubeconfig", max_length=253)
+    """The key that holds the kubeconfig."""
+
+
+NameMap = Annotated[dict[str, ObjectName], Field(max_length=1024)]
+
+
 class TargetClusterSpec(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
-            ("has(self.nodeSelector) || self.serverless", "say which nodes are this cluster's, in spec.nodeSelector")
+            (
+                "has(self.nodeSelector) || has(self.kubeconfigSecretRef) || self.serverless",
+                "say which nodes are this cluster's, in spec.nodeSelector, or name a remote one in kubeconfigSecretRef",
+            ),
+            (
+                "!has(self.nodeSelector) || !has(self.kubeconfigSecretRef)",
+                "a cluster is local or remote; drop nodeSelector or kubeconfigSecretRef",
+            ),
+            (
+                "has(self.kubeconfigSecretRef) == has(oldSelf.kubeconfigSecretRef)",
+                "a cluster cannot change between local and remote; delete it and create it again",
+            ),
         )
     )
 
     node_selector: LabelMap | None = None
-    """The labels of this cluster's nodes. A pod placed here gets them in its own nodeSelector. Only a serverless
-    cluster may leave it out."""
+    """The labels of a local cluster's nodes. A pod placed here gets them in its own nodeSelector. Only a serverless
+    one may leave it out."""
+    kubeconfig_secret_ref: SecretKey | None = None
+    """How to reach a remote cluster."""
     namespace_selector: LabelSelector | None = None
-    """The namespaces that may place pods here. Absent means all."""
+    """The namespaces that may place pods here. Absent means all for a local cluster, and none for a remote one."""
     taints: list[Taint] | None = Field(None, max_length=64)
     """Taints that a pod's cluster-level tolerations must tolerate."""
     unschedulable: bool = False
@@ -55,6 +78,22 @@ class TargetClusterSpec(Model):
     """An autoscaler adds nodes for pending pods, so the cluster is tried even if no present node could take one."""
     tolerations: list[Toleration] | None = Field(None, max_length=32)
     """Tolerations that a pod placed here gets, such as those for the taint of another tool's virtual node."""
+    scheduling_timeout_seconds: int = Field(60, ge=1)
+    """How long a remote cluster has to bind a pod before the next cluster is tried."""
+    namespaces: NameMap | None = None
+    """For a remote cluster, the namespace there for each namespace here. Any other keeps its name."""
+    service_accounts: NameMap | None = None
+    """For a remote cluster, the service account there for each namespace/name here. Any other pod runs as default,
+    with no token."""
+    priority_classes: NameMap | None = None
+    """For a remote cluster, the priority class there for each one here. Any other pod gets the target's default."""
+    routable_pod_ips: bool = Field(False, alias="routablePodIPs")
+    """The remote cluster's pod IPs can be reached from here, so pods show theirs and Services send traffic there."""
+    failover_after_seconds: int | None = Field(None, ge=1)
+    """Fail the pods of a remote cluster that has been unreachable for this long, so that their owners replace them.
+    They may still be running there. Absent means never."""
+    abandon: bool = False
+    """Give a remote cluster up now: its pods fail, and deleting it no longer waits for it to answer."""
 
 
 class NodeMembership(Model):

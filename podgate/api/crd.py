@@ -18,7 +18,7 @@ def crd(kind: Kind) -> Json:
         "name": names.VERSION,
         "served": True,
         "storage": True,
-        "subresources": {"status": {}},
+        **({} if kind.written_whole else {"subresources": {"status": {}}}),
         "additionalPrinterColumns": [_column(column) for column in kind.columns],
         "schema": {"openAPIV3Schema": _root(kind)},
     }

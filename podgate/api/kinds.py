@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from podgate.api import cluster, gate, names, placement_class, quota, usage_rule
+from podgate.api import binding, cluster, gate, names, placement_class, quota, usage_rule
 from podgate.api.base import Model
 from podgate.api.common import Status
 
@@ -29,6 +29,8 @@ class Kind:
     short_names: tuple[str, ...] = ()
     rules: tuple[tuple[str, str], ...] = ()
     """CEL rules over the whole object, each with its message."""
+    written_whole: bool = False
+    """Only podgate writes it, spec and status in one request, so it has no status subresource."""
 
 
 def _condition(type: str) -> Column:
@@ -132,5 +134,21 @@ KINDS = (
         columns=(_condition("Ready"), Column("Strategy", ".spec.cluster.strategy"), _AGE),
         short_names=("plc",),
         rules=(_NAME_FITS_A_LABEL,),
+    ),
+    Kind(
+        name="PodBinding",
+        plural="podbindings",
+        namespaced=True,
+        description="Where podgate placed the pod of the same name, and why. It goes away with its pod.",
+        spec=binding.PodBindingSpec,
+        status=binding.PodBindingStatus,
+        columns=(
+            Column("Cluster", ".spec.targetCluster"),
+            Column("State", ".spec.state"),
+            Column("Delegate", ".status.delegate.name", wide=True),
+            _AGE,
+        ),
+        short_names=("pb",),
+        written_whole=True,
     ),
 )

@@ -47,6 +47,25 @@ NARROWED_ANNOTATION: Final = "podgate.dev/narrowed-by"
 PROBE_LABEL: Final = "podgate.dev/probe"
 ARRIVAL_ANNOTATION: Final = "podgate.dev/arrival"
 
+# Remote clusters: at home.
+FINALIZER: Final = "podgate.dev/remote"
+ATTEMPTS_ANNOTATION: Final = "podgate.dev/attempts"
+VIRTUAL_NODE_LABEL: Final = "podgate.dev/virtual-node"
+UNREACHABLE_TAINT: Final = "podgate.dev/unreachable"
+
+# Remote clusters: in the target.
+DELEGATE_GATE: Final = "podgate.dev/delegate"
+WITHDRAWAL_FINALIZER: Final = "podgate.dev/withdrawal"
+ORIGIN_LABEL: Final = "podgate.dev/origin"
+SOURCE_UID_LABEL: Final = "podgate.dev/source-uid"
+SOURCE_ANNOTATION: Final = "podgate.dev/source"
+REMOTE_NAMESPACE: Final = "podgate-remote"
+"""Holds the accounts that `podgate join` makes."""
+
+
+def virtual_node(cluster: str) -> str:
+    return f"podgate-{cluster}"
+
 
 class Reason(StrEnum):
     """Why a pod waits: the first word of its `PodScheduled` message, and the reason of its Event."""

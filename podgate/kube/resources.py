@@ -64,6 +64,7 @@ POLICY_BINDINGS = Resource(
 )
 
 PODGATES = Resource(names.API_VERSION, "PodGate", "podgates", namespaced=False)
+POD_BINDINGS = Resource(names.API_VERSION, "PodBinding", "podbindings")
 POD_QUOTAS = Resource(names.API_VERSION, "PodQuota", "podquotas")
 SHARED_POD_QUOTAS = Resource(names.API_VERSION, "SharedPodQuota", "sharedpodquotas", namespaced=False)
 TARGET_CLUSTERS = Resource(names.API_VERSION, "TargetCluster", "targetclusters", namespaced=False)

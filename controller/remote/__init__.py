@@ -1,0 +1,1 @@
+"""Running a pod in another cluster. The pod at home is the source, and the one that runs is its delegate."""

@@ -1,0 +1,61 @@
+"""The source pods: those that have a delegate, or are about to. Only of these is the whole JSON kept."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Set
+
+from podgate.api import names
+from podgate.api.raw import Json
+from podgate.kube.latest import Latest
+
+
+class Away:
+    def __init__(self) -> None:
+        self.pods: Latest[str] = Latest()
+        """By UID."""
+        self._in_cluster: defaultdict[str, set[str]] = defaultdict(set)
+        self._cluster_of: dict[str, str] = {}
+        self._named: dict[tuple[str, str], str] = {}
+        self._listeners: list[Callable[[str], None]] = []
+
+    def in_cluster(self, name: str) -> Set[str]:
+        return self._in_cluster.get(name, frozenset())
+
+    def named(self, namespace: str, name: str) -> Json | None:
+        return self.pods.get(self._named.get((namespace, name), ""))
+
+    @contextlib.contextmanager
+    def listening(self, on_touch: Callable[[str], None]) -> Iterator[None]:
+        """Report the UID of each source that comes, changes or goes, for the length of a block."""
+        self._listeners.append(on_touch)
+        try:
+            yield
+        finally:
+            self._listeners.remove(on_touch)
+
+    def set_pod(self, uid: str, body: Json | None) -> None:
+        source = body if body and is_source(body) else None
+        if uid in self.pods:
+            self._named.pop(_key(self.pods[uid]), None)
+            self._in_cluster[self._cluster_of.pop(uid)].discard(uid)
+        elif source is None:
+            return
+        self.pods.seen(uid, source)
+        if source:
+            self._named[_key(source)] = uid
+            self._cluster_of[uid] = cluster_of(source)
+            self._in_cluster[cluster_of(source)].add(uid)
+        for listener in self._listeners:
+            listener(uid)
+
+
+def is_source(pod: Json) -> bool:
+    return names.FINALIZER in (pod["metadata"].get("finalizers") or ())
+
+
+def cluster_of(source: Json) -> str:
+    return str((source["metadata"].get("labels") or {}).get(names.CLUSTER_LABEL, ""))
+
+
+def _key(pod: Json) -> tuple[str, str]:
+    return pod["metadata"]["namespace"], pod["metadata"]["name"]

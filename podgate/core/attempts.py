@@ -1,0 +1,53 @@
+"""The record on a pod of its tries at remote clusters. It is written with each reservation and each retreat."""
+
+import functools
+import json
+from typing import NamedTuple
+
+_FIRST_REST_SECONDS = 5
+_LONGEST_REST_SECONDS = 300
+_MOST_REFUSALS = 32
+
+
+class Refusal(NamedTuple):
+    cluster: str
+    times: int
+    words: str
+    retry_at: float
+
+
+class Attempts(NamedTuple):
+    made: int = 0
+    """The number of the latest, which may be under way."""
+    refusals: tuple[Refusal, ...] = ()
+
+    def begun(self) -> "Attempts":
+        return self._replace(made=self.made + 1)
+
+    def refused(self, cluster: str, words: str, now: float) -> "Attempts":
+        """The cluster rests, for twice as long each time."""
+        times = 1 + sum(each.times for each in self.refusals if each.cluster == cluster)
+        rest = min(_FIRST_REST_SECONDS * 2 ** min(times - 1, 10), _LONGEST_REST_SECONDS)
+        others = [each for each in self.refusals if each.cluster != cluster]
+        return self._replace(refusals=(*others, Refusal(cluster, times, words, int(now + rest)))[-_MOST_REFUSALS:])
+
+    def dumps(self) -> str:
+        refusals = {
+            cluster: {"times": times, "words": words, "retryAt": retry_at}
+            for cluster, times, words, retry_at in self.refusals
+        }
+        return json.dumps({"made": self.made, "refusals": refusals}, separators=(",", ":"))
+
+
+@functools.lru_cache(maxsize=256)
+def read(text: str | None) -> Attempts:
+    """What is not a record counts as none."""
+    try:
+        record = json.loads(text or "")
+        refusals = tuple(
+            Refusal(cluster, int(each["times"]), str(each["words"]), int(each["retryAt"]))
+            for cluster, each in record["refusals"].items()
+        )
+        return Attempts(int(record["made"]), refusals)
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        return Attempts()
