@@ -15,15 +15,13 @@ from podgate.kube.client import Client, Patch
 log = logging.getLogger(__name__)
 
 _IN_CLUSTER_ONLY = ("Deployment", "Service", "PodDisruptionBudget")
-_ACCESS_REVIEWS = resources.Resource(
-    "authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False
-)
+_OWN_ROLES = ("podgate", "podgate-remote")
 _PATIENCE_SECONDS = 60
 
 
 async def install(client: Client, url: str) -> None:
     """Apply the manifests with webhooks that call `url`, and return once the service account can start work."""
-    objects = [body for body in manifests.load() if body["kind"] not in _IN_CLUSTER_ONLY]
+    objects = [body for body in manifests.load(remote=True) if body["kind"] not in _IN_CLUSTER_ONLY]
     for body in objects:
         if "webhooks" in body:
             await _redirect(client, body, url)
@@ -70,7 +68,8 @@ async def _established(client: Client, crd: Json) -> bool:
 
 async def _granted(client: Client, role: Json) -> bool:
     for right in _rights(role):
-        review = await client.create(_ACCESS_REVIEWS, {"spec": {"user": names.USERNAME, "resourceAttributes": right}})
+        question = {"user": names.USERNAME, "resourceAttributes": right}
+        review = await client.create(resources.ACCESS_REVIEWS, {"spec": question})
         if not review["status"]["allowed"]:
             return False
     return True
@@ -78,7 +77,7 @@ async def _granted(client: Client, role: Json) -> bool:
 
 def _rights(role: Json) -> Iterator[Json]:
     """Everything that a role lets the service account do. Roles of other names are for people."""
-    if role["metadata"]["name"] != names.SERVICE_ACCOUNT:
+    if role["metadata"]["name"] not in _OWN_ROLES:
         return
     for rule in role["rules"]:
         grants = itertools.product(rule["apiGroups"], rule["resources"], rule["verbs"], rule.get("resourceNames", [""]))

@@ -72,12 +72,15 @@ async def test_one_apply_installs_without_a_warning_and_the_pods_are_admitted(in
 
 
 async def test_load_equals_kustomize(empty):
-    built = yaml.safe_load_all((await empty.kubectl("kustomize", BASE)).stdout)
+    async def build(directory):
+        return list(yaml.safe_load_all((await empty.kubectl("kustomize", directory)).stdout))
 
     def canonical(objects):
         return sorted(json.dumps(body, sort_keys=True) for body in objects)
 
-    assert canonical(manifests.load()) == canonical(built)
+    base, remote = await build(BASE), await build(BASE / "remote")
+    assert canonical(manifests.load()) == canonical(base)
+    assert canonical(manifests.load(remote=True)) == canonical(base + remote)
 
 
 async def test_applying_again_undoes_nothing(installed):
@@ -198,6 +201,30 @@ async def test_the_policy_shows_itself_to_the_controllers_probe(installed):
 async def test_the_service_account_may_not(installed, action):
     result = await installed.kubectl("auth", "can-i", *action.split(), "--as", names.USERNAME, check=False)
     assert result.stdout.strip() == "no"
+
+
+REMOTE_RIGHTS = [
+    "get secrets -n default",
+    "watch configmaps -n default",
+    "create nodes",
+    "patch nodes --subresource status",
+    "create leases -n kube-node-lease",
+    "create pods --subresource binding",
+    "delete pods",
+    "create subjectaccessreviews",
+]
+
+
+async def test_the_rights_for_remote_clusters_come_only_with_their_own_part(installed):
+    async def answers_are(expected):
+        questions = (("auth", "can-i", *right.split(), "--as", names.USERNAME) for right in REMOTE_RIGHTS)
+        results = await asyncio.gather(*(installed.kubectl(*question, check=False) for question in questions))
+        return {result.stdout.strip() for result in results} == {expected}
+
+    assert await answers_are("no")
+    await installed.kubectl("apply", "-k", BASE / "remote")
+    await eventually(lambda: answers_are("yes"))
+    await installed.kubectl("delete", "-k", BASE / "remote")
 
 
 async def test_install_takes_over_from_the_service_and_keeps_what_podgate_set(installed):
