@@ -28,6 +28,7 @@ class ControlPlane:
     directory: Path
     """Private to this plane, and deleted with it. Each program logs to `<name>.log` here."""
     binaries: Path
+    pki: Pki
     kubeconfig: Path
     """An admin's."""
     client: Client
@@ -58,7 +59,7 @@ class ControlPlane:
 
     def kubeconfig_for(self, user: str, groups: Sequence[str] = ()) -> Path:
         """Write a kubeconfig for a user, who may do only what RBAC grants."""
-        return self._pki.kubeconfig(self._components.api_url, user, groups)
+        return self.pki.kubeconfig(self._components.api_url, user, groups)
 
     async def kubectl(
         self, *args: str | Path, stdin: str | None = None, check: bool = True
@@ -94,8 +95,8 @@ class ControlPlane:
     async def _start(self) -> Self:
         async with contextlib.AsyncExitStack() as cleanup:
             self.directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="podgate-")))
-            self._pki = Pki(self.directory / "pki")
-            self._components = Components(self.directory, self._pki, processes.free_ports(3))
+            self.pki = Pki(self.directory / "pki")
+            self._components = Components(self.directory, self.pki, processes.free_ports(3))
             self.kubeconfig = self.kubeconfig_for(*_ADMIN).rename(self.directory / "kubeconfig")
             self.client = await cleanup.enter_async_context(Client(self._admin_credentials()))
             # Nothing here is worth a graceful shutdown, which takes the API server up to a minute.
@@ -106,8 +107,8 @@ class ControlPlane:
         return self
 
     def _admin_credentials(self) -> Credentials:
-        certificate, key = self._pki.client(*_ADMIN)
-        authority = str(self._pki.authority.certificate)
+        certificate, key = self.pki.client(*_ADMIN)
+        authority = str(self.pki.authority.certificate)
         return Credentials(self._components.api_url, authority, client_certificate=(str(certificate), str(key)))
 
     async def _start_kubernetes(self) -> None:
