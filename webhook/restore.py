@@ -8,8 +8,8 @@ import contextlib
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.core import affinity, constraints, typed_yaml
-from podgate.webhook import admiralty, merge, mutate, node_name, take
+from podgate.core import affinity, constraints, nodes, typed_yaml
+from podgate.webhook import admiralty, merge, mutate, node_name
 from podgate.webhook.draft import Draft, Mutation
 
 
@@ -74,7 +74,7 @@ def _take_out_saved(old: Draft, new: Draft, saved: Json, given: Json, node: str 
         rest = [each for each in tolerations if each in stored or each not in saved["tolerations"]]
         # Kubernetes added its defaults only once a toleration that covered them had been moved.
         keys = {each.get("key") for each in rest}
-        defaults = [each for each in stored if take.is_node_health_toleration(each) and each["key"] not in keys]
+        defaults = [each for each in stored if nodes.is_health_toleration(each) and each["key"] not in keys]
         new.set_spec("tolerations", rest + defaults)
 
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 
-from podgate.api.raw import Json, dig
-from podgate.core import affinity, constraints, typed_yaml
+from podgate.api.raw import Json
+from podgate.core import affinity, constraints, nodes, typed_yaml
 from podgate.webhook import merge
 from podgate.webhook.draft import Draft
 from podgate.webhook.node_name import NO_SCHEDULE_TOLERATION
-
-_NODE_HEALTH_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
 def constraints_from(pod: Draft, runtime_classes: Mapping[str, Json]) -> Json:
@@ -24,7 +22,7 @@ def constraints_from(pod: Draft, runtime_classes: Mapping[str, Json]) -> Json:
     if node := pod.pinned_node:  # An earlier call has rewritten nodeName, and that is still about a node.
         taken["affinity"], kept["affinity"] = affinity.unpin(taken["affinity"], node), affinity.pin(None, node)
         node_tolerations = [*node_tolerations, NO_SCHEDULE_TOLERATION]
-    kept["tolerations"] = [each for each in tolerations if each in node_tolerations or is_node_health_toleration(each)]
+    kept["tolerations"] = [each for each in tolerations if each in node_tolerations or nodes.is_health_toleration(each)]
     taken["nodeSelector"] = {key: value for key, value in selector.items() if key not in node_selector}
     taken["tolerations"] = [each for each in tolerations if each not in kept["tolerations"]]
     if applied := constraints.recorded(
@@ -35,8 +33,3 @@ def constraints_from(pod: Draft, runtime_classes: Mapping[str, Json]) -> Json:
     for name in constraints.FIELDS:
         pod.set_spec(name, kept.get(name))
     return saved
-
-
-def is_node_health_toleration(toleration: Json) -> bool:
-    """Whether Kubernetes gives every pod such a toleration. An API server flag sets its seconds, so any will do."""
-    return dig(toleration, "key") in _NODE_HEALTH_TAINTS and toleration.get("effect") == "NoExecute"

@@ -6,6 +6,7 @@ from podgate.api.raw import Json, Labels, dig
 from podgate.core import selectors
 
 CORDON: Json = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+_HEALTH_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
 def selects(constraints: Json, name: str, labels: Labels) -> bool:
@@ -51,3 +52,8 @@ def tolerates(toleration: Json, taint: Json) -> bool:
 def show_taint(taint: Json) -> str:
     value = f"={taint['value']}" if taint.get("value") else ""
     return f"{taint['key']}{value}:{taint['effect']}"
+
+
+def is_health_toleration(toleration: Json) -> bool:
+    """Whether Kubernetes gives every pod such a toleration. An API server flag sets its seconds, so any will do."""
+    return dig(toleration, "key") in _HEALTH_TAINTS and toleration.get("effect") == "NoExecute"

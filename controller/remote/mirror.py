@@ -1,0 +1,119 @@
+"""What a source's status says of its delegate. Each function returns a strategic merge patch for `status`, or None.
+
+Only listed fields come home. A field that the home cluster does not know would be dropped, and written for ever.
+"""
+
+from typing import Any
+
+from podgate.api.raw import Json, dig
+
+_ENDED = ("Succeeded", "Failed")
+_CONTAINER_LISTS = {"initContainerStatuses": "initContainers", "containerStatuses": "containers"}
+_CONTAINER_FIELDS = ("name", "ready", "started", "restartCount", "image", "imageID", "containerID")
+_STATES = {
+    "waiting": ("reason", "message"),
+    "running": ("startedAt",),
+    "terminated": ("exitCode", "signal", "reason", "message", "startedAt", "finishedAt", "containerID"),
+}
+_CONDITIONS = ("PodReadyToStartContainers", "Initialized", "ContainersReady")
+_CONDITION_FIELDS = ("status", "reason", "message")
+_KILLED = 137
+
+
+def status(source: Json, delegate: Json, *, routable: bool, now: str) -> Json | None:
+    """Show the life of a bound delegate."""
+    there = delegate.get("status") or {}
+    fields = {field: there.get(field) for field in ("reason", "message", "startTime")}
+    if there.get("phase") in ("Pending", "Running", *_ENDED):
+        fields["phase"] = there["phase"]
+    for field in _CONTAINER_LISTS:
+        fields[field] = _containers(source, field, there.get(field) or []) or None
+    fields |= _addresses(source, there if routable else {})
+
+    theirs = _conditions(delegate)
+    conditions = {kind: theirs[kind] for kind in _CONDITIONS if kind in theirs}
+    conditions |= {"PodScheduled": {"status": "True"}, "Ready": _readiness(source, theirs.get("Ready"))}
+    # A Job's failure policy reads this. Before the pod has ended, the disruption controller would clear it again.
+    if there.get("phase") in _ENDED and dig(theirs, "DisruptionTarget", "status") == "True":
+        conditions["DisruptionTarget"] = theirs["DisruptionTarget"]
+    return _patch(source, fields, conditions, now)
+
+
+def unknown(source: Json, message: str, now: str) -> Json | None:
+    """Take a pod out of service while its cluster does not answer. All else stays as last seen."""
+    return _patch(source, {}, {"Ready": {"status": "False", "reason": "ClusterUnreachable", "message": message}}, now)
+
+
+def failed(source: Json, reason: str, message: str, now: str) -> Json | None:
+    """End a pod whose delegate is lost, as a kubelet ends one whose containers it cannot find."""
+    fields: Json = {"phase": "Failed", "reason": reason, "message": message}
+    for field in _CONTAINER_LISTS:
+        fields[field] = [_stopped(each, now) for each in dig(source, "status", field) or ()] or None
+    down = {"status": "False", "reason": "PodFailed"}
+    disrupted = {"status": "True", "reason": reason, "message": message}
+    return _patch(source, fields, {"Ready": down, "ContainersReady": down, "DisruptionTarget": disrupted}, now)
+
+
+def _patch(source: Json, fields: Json, conditions: dict[str, Json], now: str) -> Json | None:
+    current = source.get("status") or {}
+    if current.get("phase") in _ENDED:
+        return None
+    patch = {field: value for field, value in fields.items() if current.get(field) != value}
+    ours = _conditions(source)
+    for kind, wanted in conditions.items():
+        old = ours.get(kind, {})
+        # Conditions merge by type, so a reason stays unless a null removes it.
+        if change := {field: wanted.get(field) for field in _CONDITION_FIELDS if wanted.get(field) != old.get(field)}:
+            since = {"lastTransitionTime": now} if "status" in change else {}
+            patch.setdefault("conditions", []).append({"type": kind, "status": wanted["status"], **change, **since})
+    return patch or None
+
+
+def _conditions(pod: Json) -> dict[str, Json]:
+    return {condition["type"]: condition for condition in dig(pod, "status", "conditions") or ()}
+
+
+def _readiness(source: Json, theirs: Json | None) -> Json:
+    """The controllers that answer readiness gates are at home, so the delegate has none."""
+    if not theirs or theirs["status"] != "True":
+        return theirs or {"status": "False"}
+    ours = _conditions(source)
+    gates = [gate["conditionType"] for gate in source["spec"].get("readinessGates") or ()]
+    if unmet := [gate for gate in gates if dig(ours, gate, "status") != "True"]:
+        return {"status": "False", "reason": "ReadinessGatesNotReady", "message": f"not True: {', '.join(unmet)}"}
+    return theirs
+
+
+def _addresses(source: Json, there: Json) -> Json:
+    wanted, current = there.get("podIPs") or [], dig(source, "status", "podIPs") or []
+    stale = [{**each, "$patch": "delete"} for each in current if each not in wanted]  # This list merges too.
+    return {"podIP": there.get("podIP"), "podIPs": wanted + stale if wanted else None}
+
+
+def _containers(source: Json, field: str, theirs: list[Json]) -> list[Json]:
+    """Quota reads `resources` here, so they stay what the pod left with, whatever the target or a resize says."""
+    resources = {each["name"]: each.get("resources") for each in source["spec"].get(_CONTAINER_LISTS[field]) or ()}
+    resources |= {each["name"]: each.get("resources") for each in dig(source, "status", field) or ()}
+    return [
+        _pick(each, _CONTAINER_FIELDS)
+        | {"state": _state(each.get("state")), "lastState": _state(each.get("lastState"))}
+        | ({"resources": resources[each["name"]]} if resources[each["name"]] else {})
+        for each in theirs
+        if each["name"] in resources
+    ]
+
+
+def _state(state: Json | None) -> Json:
+    return {kind: _pick(details, _STATES[kind]) for kind, details in (state or {}).items() if kind in _STATES}
+
+
+def _stopped(container: Json, now: str) -> Json:
+    if dig(container, "state", "terminated"):
+        return container
+    started = dig(container, "state", "running", "startedAt")
+    ending = {"exitCode": _KILLED, "reason": "ContainerStatusUnknown", "startedAt": started, "finishedAt": now}
+    return container | {"ready": False, "started": False, "state": {"terminated": ending}}
+
+
+def _pick(holder: Json, fields: tuple[str, ...]) -> dict[str, Any]:
+    return {field: holder[field] for field in fields if field in holder}
