@@ -1,5 +1,6 @@
 """The answer to one demand: a cluster that passes and quotas that have room, or why there is none."""
 
+import math
 from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
@@ -51,7 +52,9 @@ def assess(state: State, demand: Demand) -> list[Assessment]:
     for cluster, has_room, points, share in candidates:
         verdict = _by_quota(state, demand, cluster.name)
         passing.append(
-            Assessment(cluster, None, has_room, points, share, None if isinstance(verdict, Admit) else verdict)
+            Assessment(
+                cluster, None, has_room, math.ceil(points), share, None if isinstance(verdict, Admit) else verdict
+            )
         )
     return passing + [Assessment(state.fleet.clusters[name], why) for name, why in sorted(objections.items())]
 

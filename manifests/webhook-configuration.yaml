@@ -36,6 +36,7 @@ webhooks:
       - name: was-rewritten
         expression: >-
           has(oldObject.spec.schedulingGates) && !has(object.status.phase) ||
+          has(oldObject.metadata.labels) && 'podgate.dev/cluster' in oldObject.metadata.labels ||
           has(oldObject.metadata.annotations) &&
           ('podgate.dev/node-name' in oldObject.metadata.annotations ||
           'podgate.dev/resolved-constraints' in oldObject.metadata.annotations)

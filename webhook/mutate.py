@@ -153,8 +153,11 @@ def _renew_copy(pod: Draft, settings: Settings) -> None:
     if saved is not None and constraints.spec_selects_clusters(pod.annotations):
         # What is in the spec now was written since the move, and takes the place of what was saved.
         with contextlib.suppress(typed_yaml.Invalid):
-            renewed = constraints.Resolved(spec=saved | take.constraints_from(pod, settings.runtime_classes))
-            pod.annotate(names.RESOLVED_ANNOTATION, renewed.dumps())
+            taken = take.constraints_from(pod, settings.runtime_classes)
+            if "tolerations" in taken:  # These may be no more than what the pod's cluster added.
+                earlier = saved.get("tolerations", [])
+                taken["tolerations"] = earlier + [each for each in taken["tolerations"] if each not in earlier]
+            pod.annotate(names.RESOLVED_ANNOTATION, constraints.Resolved(spec=saved | taken).dumps())
 
 
 def _forget_release(pod: Draft, _: Settings) -> None:

@@ -14,6 +14,8 @@ class Site(NamedTuple):
     selected: bool
     """By the pod's nodeSelector and required node affinity."""
     tolerated: bool
+    present: bool = True
+    """Whether it is a member, and open to the pod's namespace. Spread must not wait for any other to catch up."""
 
 
 def totals(tally: Mapping[str, int], key: str, sites: Mapping[str, Site]) -> Counter[str]:

@@ -1,5 +1,6 @@
 """How one kind of pod fits one cluster. It is worked out once, so that an identical pod costs no pass over nodes."""
 
+import functools
 from collections.abc import Callable
 
 from podgate.api.raw import dig
@@ -49,12 +50,17 @@ class Fit:
     def has_room(self, pods: int) -> bool:
         """Whether so many such pods could start now, after those that are on their way to the cluster."""
         if self._cluster.target.serverless or self._cluster.has_unknown_nodes:
-            return True
+            return not self._virtual_nodes_are_out
         self._catch_up()
         while self._room - self._taken < pods and (node := next(self._unseen, None)):
             if filter.node_objection(node, self._spec, self._requests) is None:
                 self._count_slots(node)
         return self._room - self._taken >= pods
+
+    @functools.cached_property
+    def _virtual_nodes_are_out(self) -> bool:
+        virtual = () if self._cluster.target.remote else self._cluster.nodes.values()
+        return bool(virtual) and all(node.leaving or not node.ready for node in virtual)
 
     def _catch_up(self) -> None:
         cluster, requests = self._cluster, self._requests

@@ -30,7 +30,7 @@ class Applicant(NamedTuple):
 class Candidate(NamedTuple):
     cluster: Cluster
     has_room: bool
-    score: int
+    score: float
     """From 0 to 100: how well it meets the pod's preferences, beside the other candidates."""
     share: float
 
@@ -48,7 +48,7 @@ def rank(fleet: Fleet, applicants: Sequence[Applicant], namespace_labels: Labels
         cluster: [fit.of(cluster, request, requests, fleet.requested_on) for request, requests in kinds]
         for cluster in fleet.clusters.values()
     }
-    view = _view(fleet, [each.resident for each in applicants], fits)
+    view = _view(fleet, [each.resident for each in applicants], fits, namespace_labels)
     objections = {}
     for cluster, its_fits in fits.items():
         objection = cluster.closed or filter.by_namespace(cluster, namespace_labels)
@@ -68,7 +68,7 @@ def rank(fleet: Fleet, applicants: Sequence[Applicant], namespace_labels: Labels
     return Ranking(sorted(candidates, key=lambda each: _order(each, packs)), objections)
 
 
-def _order(candidate: Candidate, packs: bool) -> tuple[int, int, bool, float, str]:
+def _order(candidate: Candidate, packs: bool) -> tuple[int, float, bool, float, str]:
     """Room comes first, since a released pod cannot be moved. The name comes last, so ties always break one way."""
     cluster, has_room, score, share = candidate
     target = cluster.target
@@ -76,7 +76,9 @@ def _order(candidate: Candidate, packs: bool) -> tuple[int, int, bool, float, st
     return prospect, -score, target.serverless, -share if packs and has_room else share, target.name
 
 
-def _view(fleet: Fleet, residents: list[Resident], fits: dict[Cluster, list[Fit]]) -> topology.View | None:
+def _view(
+    fleet: Fleet, residents: list[Resident], fits: dict[Cluster, list[Fit]], namespace_labels: Labels
+) -> topology.View | None:
     if not topology.concerns(fleet.census, residents):
         return None
     sites = {
@@ -84,20 +86,25 @@ def _view(fleet: Fleet, residents: list[Resident], fits: dict[Cluster, list[Fit]
             cluster.labels,
             selected=all(each.selected for each in its_fits),
             tolerated=not cluster.closed and all(each.tolerated for each in its_fits),
+            present=_is_present(cluster, namespace_labels),
         )
         for cluster, its_fits in fits.items()
     }
     return topology.view(fleet.census, residents, sites)
 
 
-def _scores(fits: dict[Cluster, list[Fit]], view: topology.View | None) -> list[int]:
+def _is_present(cluster: Cluster, namespace_labels: Labels) -> bool:
+    has_nodes = cluster.nodes or cluster.has_unknown_nodes or cluster.target.serverless or cluster.target.grows
+    return bool(has_nodes) and not cluster.mismatch and not filter.by_namespace(cluster, namespace_labels)
+
+
+def _scores(fits: dict[Cluster, list[Fit]], view: topology.View | None) -> list[float]:
     aversions = _out_of_100([sum([each.aversion for each in its_fits]) for its_fits in fits.values()])
     preferences = _out_of_100([sum([each.preference for each in its_fits]) for its_fits in fits.values()])
     names = [cluster.name for cluster in fits]
     neighbours = view.scores(names) if view and names else dict.fromkeys(names, (0, 0))
-    # Rounded up, so that even a small preference counts for something.
     return [
-        -(-(_TAINTS * (100 - aversion) + _NODE_AFFINITY * liking + _SPREAD * spread + _POD_AFFINITY * company) // _ALL)
+        (_TAINTS * (100 - aversion) + _NODE_AFFINITY * liking + _SPREAD * spread + _POD_AFFINITY * company) / _ALL
         for aversion, liking, (spread, company) in zip(
             aversions, preferences, map(neighbours.__getitem__, names), strict=True
         )

@@ -81,7 +81,8 @@ def _counts(census: Census, rule: Spread, keys: set[str], sites: Mapping[str, Si
     eligible = {
         name: tally.get(name, 0)
         for name, site in sites.items()
-        if keys <= site.labels.keys()
+        if site.present
+        and keys <= site.labels.keys()
         and (site.selected or not rule.only_selected)
         and (site.tolerated or not rule.only_tolerated)
     }

@@ -5,6 +5,7 @@ from collections import Counter
 
 from podgate.api import names
 from podgate.sandbox.waiting import eventually
+from tests import builders
 from tests.random_constraints import REQUIRED, ZONE
 
 
@@ -70,3 +71,29 @@ async def test_a_pod_that_waits_for_affinity_follows_its_partner_from_another_na
 
     await other.create("db", labels={"app": "db"}, annotations=asking(nodeSelector={names.CLUSTER_LABEL: "second"}))
     assert cluster_of(await tenant.running("web")) == "second"
+
+
+async def test_a_cluster_that_is_not_there_for_the_pod_does_not_hold_up_its_spread(tenant, new_pool):
+    await new_pool("open")
+    await new_pool("private", namespaceSelector={"matchLabels": {"team": "other"}})
+    await new_pool("unbuilt", size=0)
+    await new_pool("foreign", clusterID="another")
+    spread = term("web", maxSkew=1, whenUnsatisfiable="DoNotSchedule")
+    await tenant.burst(3, "web", labels={"app": "web"}, annotations=asking(topologySpreadConstraints=[spread]))
+    clusters, _ = await placed(tenant, "web", 3)
+    assert set(clusters.values()) == {"open"}
+
+
+async def test_pods_that_were_given_tolerations_can_be_applied_again(tenant, new_pool):
+    """The follower does not ask for placement, and is placed with its group."""
+    await new_pool("virtual", tolerations=[{"key": "virtual", "operator": "Exists"}])
+    group, size = {names.GROUP_LABEL: "g"}, {names.GROUP_SIZE_ANNOTATION: "2"}
+    pods = [
+        builders.pod(name, labels=group, annotations=annotations, tolerations=[{"key": "own", "operator": "Exists"}])
+        for name, annotations in (("leader", size | asking()), ("follower", size))
+    ]
+    manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": pods})
+    for _ in range(2):
+        await tenant.plane.kubectl("apply", "-n", tenant.namespace, "-f-", stdin=manifest)
+        for name in ("leader", "follower"):
+            assert {"own", "virtual"} <= {each["key"] for each in (await tenant.released(name))["spec"]["tolerations"]}

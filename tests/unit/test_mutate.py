@@ -173,6 +173,15 @@ def test_the_copy_of_a_placed_pod_is_new_again():
     assert mutation(edited).pod["spec"]["nodeSelector"] == {"region": "mars"}
 
 
+def test_a_copy_keeps_its_own_tolerations_beside_those_that_its_cluster_added():
+    own, granted = ({"key": key, "operator": "Exists"} for key in ("own", "granted"))
+    placed = mutation(pod(annotations=SELECTS_CLUSTERS, tolerations=[own])).pod
+    placed["metadata"]["labels"] = {names.CLUSTER_LABEL: "eu"}
+    placed["spec"]["tolerations"] = [granted]
+    saved = json.loads(mutation(placed).pod["metadata"]["annotations"][names.RESOLVED_ANNOTATION])["spec"]
+    assert own in saved["tolerations"]
+
+
 def test_records_that_no_longer_hold_are_dropped():
     stale = {names.RESOLVED_ANNOTATION: '{"spec":{}}', names.NODE_NAME_ANNOTATION: "n1"}
     result = mutation(pod(annotations=stale, schedulingGates=[{"name": names.PLACEMENT_GATE}])).pod

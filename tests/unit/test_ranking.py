@@ -44,6 +44,7 @@ CASES = {
     "Pack spreads when all are full": ({"used": 8}, {"used": 4}, {"strategy": "Pack"}, "b"),
     "a preference outranks the spread": ({}, {"used": 3}, liking(b=1), "b"),
     "the heavier preference wins": ({}, {}, liking(a=10, b=20), "b"),
+    "even if only just": ({}, {}, liking(a=50, b=51), "b"),
     "room outranks a preference": ({}, {"used": 4}, liking(b=100), "a"),
     "room must be on one node": ({"used": 2.5}, {"cpus": (1, 0.9, 0.9), "used": 0.5}, liking(b=1), "a"),
     "a soft taint repels": ({"taints": [PREFER_NOT]}, {"used": 3}, {}, "b"),
@@ -65,6 +66,15 @@ def test_of_two_clusters(a, b, constraints, expected):
     pool(world, "b", **b)
     pool(world, "a", **a)
     assert place(world, constraints=constraints) == expected
+
+
+def test_a_serverless_cluster_has_no_room_while_its_virtual_node_is_cordoned():
+    world = World()
+    pool(world, "a", serverless=True)
+    pool(world, "b", used=4)
+    assert place(world, "before") == "a"
+    world.node("a-0", labels={"pool": "a"}, unschedulable=True)
+    assert place(world, "after") == "b"
 
 
 def test_pods_on_their_way_take_room():
