@@ -92,6 +92,7 @@ def _reserve(state: State, demand: Demand, ticket: Ticket, verdict: Admit) -> li
         record = judged.make(state.keys_read(pod.namespace), pod.labels, pod.judged_scopes)
         if cluster:
             record[names.CLUSTER_LABEL] = cluster.name
+            state.decisions[pod.uid] = verdict.decision
         batch.append(Reservation(pod, cluster, record, verdict.surges, demand.exempt, cutoff))
     for reservation in batch:
         reservation.batch = batch if len(batch) > 1 else []

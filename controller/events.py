@@ -26,7 +26,7 @@ class Subject(Protocol):
     def uid(self) -> str: ...
 
 
-async def record(client: Client, pod: Subject, reason: str, message: str) -> None:
+async def record(client: Client, pod: Subject, reason: str, message: str, *, warning: bool = False) -> None:
     """Record an Event if that can be done. Nothing depends on one, so a failure is only logged."""
     now = times.show(time.time())
     event = {
@@ -38,7 +38,7 @@ async def record(client: Client, pod: Subject, reason: str, message: str) -> Non
             "name": pod.name,
             "uid": pod.uid,
         },
-        "type": "Warning" if reason in _NEEDS_A_PERSON else "Normal",
+        "type": "Warning" if warning or reason in _NEEDS_A_PERSON else "Normal",
         "reason": reason,
         "message": message[:_LONGEST_MESSAGE],
         "source": {"component": "podgate"},

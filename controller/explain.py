@@ -26,6 +26,8 @@ _RETRY_SECONDS = 10
 
 @dataclass(slots=True)
 class _Told:
+    first_seen: float
+    """Changes when a pod queues again after a remote cluster has turned it down."""
     not_before: float
     gist: object = None
 
@@ -54,13 +56,13 @@ class Explainer:
                 continue
             gist, message = lane.verdict.gist, lane.verdict.message
             for uid in (uid for ticket in lane.tickets for uid in ticket.uids):
-                told = self._told.get(uid)
-                if told is None:
-                    waited = min(max(self._state.clock() - self._state.pods[uid].created - 1, 0), _PATIENCE_SECONDS)
-                    told = self._told[uid] = _Told(now + _PATIENCE_SECONDS - waited)
+                pod, told = self._state.pods[uid], self._told.get(uid)
+                assert pod.gated
+                if told is None or told.first_seen != pod.gated.first_seen:
+                    waited = min(max(self._state.clock() - pod.created - 1, 0), _PATIENCE_SECONDS)
+                    told = self._told[uid] = _Told(pod.gated.first_seen, now + _PATIENCE_SECONDS - waited)
                 if told.gist != gist and told.not_before <= now:
-                    pod = self._state.pods[uid]
-                    if pod.gated and pod.gated.message == message:
+                    if pod.gated.message == message:
                         told.gist = gist
                     else:
                         yield pod, lane.verdict, told

@@ -4,7 +4,7 @@ from podgate.api import names
 from podgate.api.names import Reason
 from podgate.controller.placement import loads
 from podgate.controller.placement.census import Resident
-from podgate.controller.placement.score import Applicant
+from podgate.controller.placement.score import Applicant, Setback
 from podgate.controller.pods import Gated, Pod
 from podgate.controller.quota.ledger import Ticket
 from podgate.controller.quota.queue import Demand, Member
@@ -68,8 +68,16 @@ def _member(state: State, pod: Pod, *, placed: bool, also_read: frozenset[str] =
         return Member(charge, state.price_of(pod).unstated)
     resident = _resident(pod)
     keys = state.fleet.census.keys_read | resident.terms.keys_read | also_read
-    applicant = Applicant(request, loads.requests_of(pod.cost), resident._replace(labels=_only(pod.labels, keys)))
+    resident = resident._replace(labels=_only(pod.labels, keys))
+    applicant = Applicant(request, loads.requests_of(pod.cost), resident, _gated(pod).stays_home, _setbacks(state, pod))
     return Member(charge, state.price_of(pod).unstated, applicant)
+
+
+def _setbacks(state: State, pod: Pod) -> tuple[Setback, ...]:
+    refusals, now = _gated(pod).attempts.refusals, state.clock()
+    if resting := [each.retry_at for each in refusals if now < each.retry_at]:
+        state.revisit_at(min(resting), pod.uid)
+    return tuple(Setback(each.cluster, each.times, each.words if now < each.retry_at else None) for each in refusals)
 
 
 def _resident(pod: Pod) -> Resident:

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from podgate.api.names import Reason
@@ -37,7 +38,10 @@ def judge(state: State, demand: Demand) -> Admit | Wait:
     waits = []
     for candidate in candidates:
         verdict = _by_quota(state, demand, candidate.cluster.name)
-        if isinstance(verdict, Admit) or not varies:
+        if isinstance(verdict, Admit):
+            decision = _decision(candidate.has_room, candidate.score, len(waits), len(candidates), len(objections))
+            return replace(verdict, decision=decision)
+        if not varies:
             return verdict
         waits.append(verdict)
     return _full_everywhere(waits)
@@ -57,6 +61,13 @@ def assess(state: State, demand: Demand) -> list[Assessment]:
             )
         )
     return passing + [Assessment(state.fleet.clusters[name], why) for name, why in sorted(objections.items())]
+
+
+@lru_cache(maxsize=1024)
+def _decision(has_room: bool, points: int, skipped: int, passed: int, failed: int) -> str:
+    how = f"score {points}, {'with' if has_room else 'without'} room at the time"
+    full = f"; quota was short in {words.count(skipped, 'better one')}" if skipped else ""
+    return f"{passed} of {words.count(passed + failed, 'cluster')} passed, and this was the best ({how}){full}"
 
 
 def _rank(state: State, demand: Demand) -> score.Ranking:

@@ -5,6 +5,7 @@ import asyncio
 from podgate.certs.rotate import Rotation
 from podgate.controller import bookkeeping
 from podgate.controller.admission import Admission
+from podgate.controller.bindings.keeper import Keeper
 from podgate.controller.explain import Explainer
 from podgate.controller.loop import ReleaseLoop
 from podgate.controller.sources import Sources
@@ -57,6 +58,7 @@ class Leader:
             self._explainer.run(),
             self._reporter.run(),
             self.quotas.run(),
+            Keeper(self._state, self._sources.bindings, is_busy=lambda: self._loop.outbox.backed_up).run(),
             bookkeeping.record_older_pods(self.client, self._state),
             bookkeeping.recount_now_and_then(self._state),
         )

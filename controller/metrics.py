@@ -12,3 +12,8 @@ TIME_TO_RELEASE = Histogram(
     buckets=(1, 2, 5, 15, 60, 300, 900, 3600, 14400, 86400),
 )
 DRIFTS = Counter("podgate_ledger_drifts", "Quotas whose use a recount had to correct.")
+
+
+def released(age_seconds: float) -> None:
+    RELEASES.inc()
+    TIME_TO_RELEASE.observe(max(age_seconds, 0))

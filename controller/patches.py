@@ -24,6 +24,8 @@ def release(reservation: Reservation) -> Json:
     }
     cluster = reservation.cluster.name if reservation.cluster else None
     metadata = {"resourceVersion": pod.version, "annotations": annotations, "labels": {names.CLUSTER_LABEL: cluster}}
+    if reservation.is_remote:
+        return _sent_abroad(gated, metadata)
     spec: Json = {
         "schedulingGates": [{"$patch": "delete", "name": gate} for gate in names.GATES if gate in gated.gates]
     }
@@ -34,6 +36,15 @@ def release(reservation: Reservation) -> Json:
         if target.tolerations:  # The list is replaced whole.
             spec["tolerations"] = gated.placement.tolerations_with(target.tolerations)
     return {"metadata": metadata, "spec": spec}
+
+
+def _sent_abroad(gated: Gated, metadata: Json) -> Json:
+    """Write the reservation on the pod, where a restart finds it. The placement gate stays for the hand-over."""
+    attempt = {names.ATTEMPTS_ANNOTATION: gated.attempts.begun().dumps(), names.ARRIVAL_ANNOTATION: str(gated.arrival)}
+    return {
+        "metadata": metadata | {"annotations": metadata["annotations"] | attempt, "finalizers": [names.FINALIZER]},
+        "spec": {"schedulingGates": [{"$patch": "delete", "name": names.QUOTA_GATE}]},
+    }
 
 
 def explanation(pod: Pod, message: str) -> Json:

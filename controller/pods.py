@@ -9,7 +9,9 @@ from podgate.api.raw import Json, dig
 from podgate.controller.placement import request
 from podgate.controller.placement.request import Request
 from podgate.controller.quota import judged
-from podgate.core import constraints, groups, owners, scopes, times, usage
+from podgate.controller.remote import away
+from podgate.core import attempts, constraints, groups, owners, portable, scopes, times, usage
+from podgate.core.attempts import Attempts
 from podgate.core.constraints import Resolved
 from podgate.core.frozen import EMPTY, Frozen, freeze
 
@@ -34,6 +36,9 @@ class Gated:
     first_seen: float
     placement: Request | None
     """Also read for a group's member that does not ask for placement, since it goes where its group goes."""
+    stays_home: str | None
+    """Why it cannot go to a remote cluster."""
+    attempts: Attempts
     group_size: groups.Size | None
     resolved_text: str | None
     """The resolved-constraints annotation as stored, which is out of date once a user mends the constraints."""
@@ -72,6 +77,8 @@ class Pod:
     charged_until: float | None
     """For a pod that is being deleted, when Kubernetes stops charging for it."""
     gated: Gated | None
+    remote: bool
+    """Whether it has a delegate or is being handed over. Either way its quota is settled."""
 
     @property
     def cluster(self) -> str | None:
@@ -128,27 +135,44 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
         phase=sys.intern(dig(body, "status", "phase") or "Pending"),
         charged_until=times.parse(deleted) + metadata.get("deletionGracePeriodSeconds", 0) if deleted else None,
         gated=gated,
+        remote=away.is_source(body),
     )
+
+
+def scheduled_condition(body: Json) -> Json:
+    return next((each for each in dig(body, "status", "conditions") or () if each["type"] == "PodScheduled"), {})
 
 
 def _read_gated(body: Json, previous: Gated | None, now: float) -> Gated | None:
     metadata, spec = body["metadata"], body["spec"]
     gates = tuple(gate["name"] for gate in spec.get("schedulingGates") or ())
-    if names.QUOTA_GATE not in gates and names.PLACEMENT_GATE not in gates:
+    if names.QUOTA_GATE not in gates and (names.PLACEMENT_GATE not in gates or away.is_source(body)):
         return None
     annotations = metadata.get("annotations") or {}
     grouped = names.GROUP_LABEL in (metadata.get("labels") or ())
-    conditions = dig(body, "status", "conditions") or ()
     return Gated(
         gates=gates,
         priority=spec.get("priority", 0),
         arrival=previous.arrival if previous else _arrival(annotations, metadata["resourceVersion"]),
         first_seen=previous.first_seen if previous else now,
         placement=request.read(annotations, spec) if grouped or names.PLACEMENT_GATE in gates else None,
+        stays_home=_stays_home(body, gates, grouped=grouped),
+        attempts=attempts.read(annotations.get(names.ATTEMPTS_ANNOTATION)),
         group_size=groups.read_size(annotations) if grouped else None,
         resolved_text=annotations.get(names.RESOLVED_ANNOTATION),
-        message=next((entry.get("message", "") for entry in conditions if entry["type"] == "PodScheduled"), ""),
+        message=scheduled_condition(body).get("message", ""),
     )
+
+
+def _stays_home(body: Json, gates: tuple[str, ...], *, grouped: bool) -> str | None:
+    if grouped:
+        return "a group goes only to local clusters for now"
+    if names.PLACEMENT_GATE not in gates:
+        return None
+    if other := next((gate for gate in gates if gate not in names.GATES), None):
+        return f"the pod goes to a remote cluster only once its gate {other} is removed"
+    why = portable.stays_home(body)
+    return why and f"the pod stays in this cluster, since {why}"
 
 
 def _arrival(annotations: Json, version: str) -> int:

@@ -31,6 +31,10 @@ class Reservation:
     in_doubt_until: float = 0
     """Until then a patch that was sent, and not turned down, may yet land."""
 
+    @property
+    def is_remote(self) -> bool:
+        return self.cluster is not None and self.cluster.target.remote
+
 
 class Refusal(NamedTuple):
     """The API server turned a pod's release down."""

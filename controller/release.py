@@ -42,8 +42,9 @@ async def send(client: Client, state: State, reservation: Reservation) -> bool:
         _refused(state, reservation, "an admission webhook undid the removal of podgate's gates")
         return True
     assert pod.gated
-    metrics.RELEASES.inc()
-    metrics.TIME_TO_RELEASE.observe(max(state.clock() - pod.created, 0))
+    if reservation.is_remote:  # It keeps a gate until the target has bound it.
+        return True
+    metrics.released(state.clock() - pod.created)
     others = [gate for gate in pod.gated.gates if gate not in names.GATES]
     if others and pod.gated.message.startswith(tuple(Reason)):  # No scheduler will replace our old message yet.
         patch = patches.scheduled_message(version, f"{Reason.WAITING_FOR_OTHER_GATES}: {', '.join(others)}")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from podgate.api import names
 from podgate.api.raw import Json
+from podgate.controller.bindings.store import Bindings
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.remote.away import Away
 from podgate.controller.rules.source import RuleSource
@@ -47,6 +48,7 @@ class Sources:
         self.targets = keeping(resources.TARGET_CLUSTERS, lambda ref, body: state.set_target(ref.name, body))
         self.classes = keeping(resources.PLACEMENT_CLASSES, lambda ref, body: state.set_class(ref.name, body))
         self.away = Away()
+        self.bindings = Bindings(client, state.review_placement)
         self.rules = RuleSource(client, state)
         self._pods = feeding(resources.PODS, lambda ref, body: self.set_pod(ref.uid, body))
         self.informers = [
@@ -57,6 +59,7 @@ class Sources:
             self.native_quotas,
             self.targets,
             self.classes,
+            self.bindings.informer,
             feeding(resources.NAMESPACES, lambda ref, body: state.set_namespace(ref.name, body)),
             feeding(resources.NODES, lambda ref, body: state.set_node(ref.name, body)),
             feeding(

@@ -48,6 +48,8 @@ class State:
         self.rollouts = surge.Rollouts()
         self.reservations: dict[str, Reservation] = {}
         self.refusals: dict[str, Refusal] = {}
+        self.decisions: dict[str, str | None] = {}
+        """Why each pod that this process has placed got its cluster."""
 
         # Work that events leave for others, who clear it.
         self.unfiled: set[str] = set()
@@ -60,6 +62,8 @@ class State:
         """The labels that other pods' terms read when the waiting pods were filed."""
         self.unrecorded: set[str] = set()
         """Released pods that a selector reads more of than their record holds."""
+        self.placements: set[str] = set()
+        """Placed pods whose bindings may be out of date."""
         self.touched: set[str] = set()
         """Namespaces whose quotas' status may be out of date."""
         self.touched_quotas: set[QuotaKey] = set()
@@ -200,6 +204,10 @@ class State:
                 if self.queue.lane_of(pod.uid):
                     self.stir([pod.namespace])
 
+    def review_placement(self, uid: str) -> None:
+        if uid in self.pods and self.pods[uid].cluster:
+            self.placements.add(uid)
+
     def stir(self, namespaces: Iterable[str]) -> None:
         for namespace in namespaces:
             self.undecided.add(namespace)
@@ -256,6 +264,7 @@ class State:
         self._book(pod, None if unreleased else self.charge_of(pod), running=not pod.is_over(now))
         self._set_waiting(pod, unreleased and pod.alive)
         self._check_record(pod)
+        self.review_placement(uid)
 
     def _book(self, pod: Pod, charge: Charge | None, *, running: bool = False) -> None:
         live = charge if running else None
@@ -300,7 +309,8 @@ class State:
             self._book(previous, None)
             self._set_waiting(previous, False)
             self.unrecorded.discard(uid)
-            for records in (self.pods, self._prices, self._growths):
+            self.placements.discard(uid)
+            for records in (self.pods, self.decisions, self._prices, self._growths):
                 records.pop(uid, None)
 
     def _check_record(self, pod: Pod) -> None:

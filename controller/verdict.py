@@ -13,6 +13,8 @@ from podgate.core import words
 class Admit:
     cluster: str | None = None
     surges: bool = False
+    decision: str | None = None
+    """Why that cluster."""
 
 
 @dataclass(frozen=True)

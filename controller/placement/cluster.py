@@ -127,8 +127,10 @@ class Cluster:
     @property
     def closed(self) -> str | None:
         """Why it takes no new pod at all."""
+        if self.target.deleting:
+            return "it is being deleted"
         if self.leaving:
-            return f"it is {'being deleted' if self.target.deleting else 'abandoned' if self.target.abandoned else 'cordoned'}"
+            return "it is abandoned" if self.target.abandoned else "it is cordoned"
         return self.mismatch or (self.link.problem if self.link else self.reported_problem)
 
     def count_node(self, node: Node, times: int) -> None:

@@ -45,6 +45,9 @@ class Fleet:
     def requested_on(self, node: str) -> Amounts:
         return self._on_node.get(node, {})
 
+    def has_node(self, name: str) -> bool:
+        return name in self._nodes
+
     def set_local_ids(self, ids: tuple[str, ...]) -> bool:
         changed, self._local_ids = ids != self._local_ids, ids
         if changed:

@@ -18,6 +18,15 @@ _TAINTS, _NODE_AFFINITY, _SPREAD, _POD_AFFINITY = 3, 2, 2, 2
 _ALL = _TAINTS + _NODE_AFFINITY + _SPREAD + _POD_AFFINITY
 
 
+class Setback(NamedTuple):
+    """A remote cluster has been tried, and did not take the pod."""
+
+    cluster: str
+    times: int
+    words: str | None
+    """What it said, for as long as it is not to be tried again."""
+
+
 class Applicant(NamedTuple):
     """One pod, as placement sees it."""
 
@@ -25,6 +34,9 @@ class Applicant(NamedTuple):
     requests: Frozen[int]
     """What it takes from a node."""
     resident: Resident
+    stays_home: str | None = None
+    """Why it cannot go to a remote cluster."""
+    setbacks: tuple[Setback, ...] = ()
 
 
 class Candidate(NamedTuple):
@@ -49,6 +61,8 @@ def rank(fleet: Fleet, applicants: Sequence[Applicant], namespace_labels: Labels
         for cluster in fleet.clusters.values()
     }
     view = _view(fleet, [each.resident for each in applicants], fits, namespace_labels)
+    stays_home = next(filter(None, (each.stays_home for each in applicants)), None)
+    setbacks = {setback.cluster: setback for each in applicants for setback in each.setbacks}
     objections = {}
     for cluster, its_fits in fits.items():
         objection = cluster.closed or filter.by_namespace(cluster, namespace_labels)
@@ -56,6 +70,8 @@ def rank(fleet: Fleet, applicants: Sequence[Applicant], namespace_labels: Labels
             objection = f"the pod's group is in {only}"
         for each in its_fits:
             objection = objection or each.objection
+        if cluster.target.remote:
+            objection = objection or stays_home or (setbacks[cluster.name].words if cluster.name in setbacks else None)
         if objection := objection or (view.objection(cluster.name) if view else None):
             objections[cluster.name] = objection
 
@@ -65,7 +81,10 @@ def rank(fleet: Fleet, applicants: Sequence[Applicant], namespace_labels: Labels
         for (cluster, its_fits), score in zip(passing.items(), _scores(passing, view), strict=True)
     ]
     packs = any(request.resolved.strategy == "Pack" for request, _ in kinds)
-    return Ranking(sorted(candidates, key=lambda each: _order(each, packs)), objections)
+    candidates.sort(key=lambda each: _order(each, packs))
+    if setbacks:  # Every cluster gets its turn before any gets another.
+        candidates.sort(key=lambda each: setbacks[each.cluster.name].times if each.cluster.name in setbacks else 0)
+    return Ranking(candidates, objections)
 
 
 def _order(candidate: Candidate, packs: bool) -> tuple[int, float, bool, float, str]:

@@ -3,16 +3,32 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Set
+from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.kube.latest import Latest
+
+_VIRTUAL = names.virtual_node("")
+
+
+class Stray(NamedTuple):
+    """A pod with no delegate that is being deleted, on a node that is named like a virtual one."""
+
+    namespace: str
+    name: str
+    node: str
+
+    @property
+    def cluster(self) -> str:
+        return self.node.removeprefix(_VIRTUAL)
 
 
 class Away:
     def __init__(self) -> None:
         self.pods: Latest[str] = Latest()
         """By UID."""
+        self.strays: dict[str, Stray] = {}
         self._in_cluster: defaultdict[str, set[str]] = defaultdict(set)
         self._cluster_of: dict[str, str] = {}
         self._named: dict[tuple[str, str], str] = {}
@@ -35,10 +51,13 @@ class Away:
 
     def set_pod(self, uid: str, body: Json | None) -> None:
         source = body if body and is_source(body) else None
+        self.strays.pop(uid, None)
+        if body and not source and _is_stray(body):
+            self.strays[uid] = Stray(*_key(body), body["spec"]["nodeName"])
         if uid in self.pods:
             self._named.pop(_key(self.pods[uid]), None)
             self._in_cluster[self._cluster_of.pop(uid)].discard(uid)
-        elif source is None:
+        elif source is None and uid not in self.strays:
             return
         self.pods.seen(uid, source)
         if source:
@@ -55,6 +74,11 @@ def is_source(pod: Json) -> bool:
 
 def cluster_of(source: Json) -> str:
     return str((source["metadata"].get("labels") or {}).get(names.CLUSTER_LABEL, ""))
+
+
+def _is_stray(pod: Json) -> bool:
+    waits = bool(pod["metadata"].get("deletionGracePeriodSeconds"))
+    return waits and pod["spec"].get("nodeName", "").startswith(_VIRTUAL)
 
 
 def _key(pod: Json) -> tuple[str, str]:

@@ -29,8 +29,9 @@ _HOLDERS_SHOWN = 5
 async def why(client: Client, name: str | None, file: IO[bytes] | None, output: str) -> None:
     """Say why a pod waits, or what would become of a new one, from the cluster as it is now."""
     if name and not file:
-        pod = pods.read(await client.get(resources.PODS, name.removeprefix("pod/"), client.credentials.namespace))
-        answer = await _explain(client, pod)
+        body = await client.get(resources.PODS, name.removeprefix("pod/"), client.credentials.namespace)
+        pod = pods.read(body)
+        answer = _handing_over(pod, body) if pod.remote and pod.alive and not pod.node else await _explain(client, pod)
     elif file and not name:
         body = await why_file.rehearse(client, file, options.given_namespace())
         pod = pods.read(body)
@@ -65,6 +66,12 @@ async def _explain(client: Client, pod: Pod) -> Json:
         if error.status != 403:
             raise
     return await _from_statuses(client, pod, pod.gated.message)
+
+
+def _handing_over(pod: Pod, body: Json) -> Json:
+    reason, told = names.Reason.WAITING_FOR_CLUSTER, pods.scheduled_condition(body).get("message", "")
+    message = told if told.startswith(f"{reason}: ") else f"{reason}: it is being handed to cluster {pod.cluster}"
+    return {"waiting": True, "reason": reason, "message": message, "cluster": pod.cluster}
 
 
 def _not_waiting(pod: Pod) -> Json:

@@ -1,0 +1,1 @@
+"""PodBindings: the record of where each placed pod went."""

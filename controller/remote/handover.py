@@ -1,0 +1,160 @@
+"""Move one source a step on: to a delegate, to the virtual node, through its life and to its end.
+
+A step is decided from the source, its binding and its delegate alone, so a restart at any point goes on correctly.
+A pod runs at most once because of two rules. A delegate stays gated until the binding records its UID. And from then on
+the pod goes nowhere else until that delegate is known never to run.
+"""
+
+import time
+
+from podgate.api import names
+from podgate.api.binding import Delegate
+from podgate.api.raw import Json
+from podgate.controller.pods import scheduled_condition
+from podgate.controller.remote import abroad, mirror
+from podgate.controller.remote.copies import Copies
+from podgate.controller.remote.delegate import Refused
+from podgate.controller.remote.home import Home, now
+from podgate.controller.remote.link import Link
+from podgate.controller.remote.source import Source, gates_of, has_finished
+from podgate.core import times
+from podgate.kube import errors
+
+_GONE = "its TargetCluster is gone"
+_PATIENCE_SECONDS = 2  # A pod that is bound sooner is told nothing.
+
+
+class Handover:
+    def __init__(self, home: Home, copies: Copies) -> None:
+        self._home = home
+        self._copies = copies
+        self._began = time.time()
+
+    async def step(self, source: Source, link: Link | None) -> float | None:
+        """Return in how many seconds to look again, if time alone can change what is to be done."""
+        record = self._home.record_of(source)
+        if not source.is_genuine:
+            await self._home.let_go(source)
+        elif source.gated and not (record and record.uid and not record.withdrawn):
+            return await self._begin(source, link, record)
+        elif link is None or link.lost:
+            why = link.lost if link else _GONE
+            await self._home.fail(source, "ClusterLost", f"cluster {source.cluster} was given up: {why}")
+        elif problem := _out_of_sight(link, record):
+            await self._wait_for_news(source, problem)
+        elif link.usable:
+            record = record or _new_record(source, link)  # Someone has deleted the binding.
+            return await self._follow(source, link, record, await abroad.find(link, source, record))
+        return None
+
+    async def _begin(self, source: Source, link: Link | None, record: Delegate | None) -> float | None:
+        """Nothing can have run yet, so this attempt may be dropped whatever the target holds."""
+        home = self._home
+        if source.deleting or source.finished:
+            await home.let_go(source)
+        elif record and record.withdrawn:
+            await home.give_up(source, record, record.withdrawn)
+        elif link is None:
+            await home.give_up(source, record or _new_record(source, link), _GONE)
+        elif problem := link.lost or link.problem or ("it is being deleted" if link.deleting else None):
+            await home.give_up(source, record or _new_record(source, link), problem)
+        elif link.usable:
+            record = record or await home.record(source, _new_record(source, link))
+            try:
+                await link.claim()
+                pod = await abroad.create(link, source, record)
+            except (Refused, errors.KubeError) as error:
+                if not isinstance(error, Refused) and self._seconds_left(link, record) > 0:
+                    raise
+                await home.give_up(source, record, str(error))
+            else:
+                known = {"uid": pod["metadata"]["uid"], "cluster_id": link.ids[-1]}
+                return await self._follow(source, link, await home.record(source, record.model_copy(update=known)), pod)
+        return None
+
+    async def _follow(self, source: Source, link: Link, record: Delegate, pod: Json | None) -> float | None:
+        home = self._home
+        if pod is None:
+            words = f"its delegate {record.namespace}/{record.name} is gone from cluster {source.cluster}"
+            await home.fail(source, "DelegateGone", words)
+        elif source.finished and not source.deleting and (link.deleting or not has_finished(pod)):
+            await home.let_go(source)  # Else a finished delegate stays, for its logs.
+        elif source.deleting:
+            await abroad.delete(link, pod, source.body["metadata"].get("deletionGracePeriodSeconds"))
+            await self._mirror(source, link, pod)
+        elif not pod["spec"].get("nodeName"):
+            return await self._await_scheduler(source, link, record, pod)
+        elif source.node:
+            await self._mirror(source, link, pod)
+        elif not source.finished:
+            await abroad.stop_withdrawing(link, pod)  # The scheduler was quicker.
+            await home.bind(source)
+        return None
+
+    async def _await_scheduler(self, source: Source, link: Link, record: Delegate, pod: Json) -> float | None:
+        seconds_left, words = self._seconds_left(link, record), _why_unbound(pod)
+        if "deletionTimestamp" in pod["metadata"]:  # It can never be bound now.
+            await self._home.give_up(source, record, f"it did not bind the pod: {words}")
+        elif link.deleting:
+            await self._withdraw(source, link, record, pod, "it is being deleted")
+        elif seconds_left <= 0 or abroad.is_being_withdrawn(pod):
+            words = f"it did not bind the pod within {link.spec.scheduling_timeout_seconds} s: {words}"
+            await self._withdraw(source, link, record, pod, words)
+        elif names.DELEGATE_GATE in gates_of(pod):
+            try:
+                await self._copies.prepare(link, source.body)
+                await abroad.ungate(link, pod)
+            except Refused as refusal:
+                await self._withdraw(source, link, record, pod, str(refusal))
+            return min(seconds_left, _PATIENCE_SECONDS)
+        elif (early := times.parse(record.since) + _PATIENCE_SECONDS - time.time()) > 0:
+            return min(seconds_left, early)
+        else:
+            await self._home.tell(source, f"{source.cluster} has not bound the pod yet: {words}")
+            return seconds_left
+        return None
+
+    async def _withdraw(self, source: Source, link: Link, record: Delegate, pod: Json, words: str) -> None:
+        await abroad.withdraw(link, pod)
+        await self._home.give_up(source, record, words)
+
+    async def _mirror(self, source: Source, link: Link, pod: Json) -> None:
+        if source.node:
+            await self._home.show(
+                source, mirror.status(source.body, pod, routable=link.spec.routable_pod_ips, now=now())
+            )
+
+    async def _wait_for_news(self, source: Source, problem: str) -> None:
+        """Unknown is not failed: the delegate may be running."""
+        if source.finished and source.deleting:
+            await self._home.let_go(source)
+        elif source.node:
+            await self._home.show(source, mirror.unknown(source.body, f"cluster {source.cluster}: {problem}", now()))
+        elif source.gated and not source.finished:
+            await self._home.tell(
+                source, f"it may have started in {source.cluster}, so it goes nowhere else: {problem}"
+            )
+
+    def _seconds_left(self, link: Link, record: Delegate) -> float:
+        # The record is to the second. The time for which podgate was down is not held against the target.
+        return max(times.parse(record.since) + 1, self._began) + link.spec.scheduling_timeout_seconds - time.time()
+
+
+def _new_record(source: Source, link: Link | None) -> Delegate:
+    namespace = ((link and link.spec.namespaces) or {}).get(source.namespace, source.namespace)
+    return Delegate(attempt=source.attempts.made, namespace=namespace, name=source.delegate_name, since=now())
+
+
+def _out_of_sight(link: Link, record: Delegate | None) -> str | None:
+    if link.usable and record and record.cluster_id not in (None, *link.ids):
+        return f"its kubeconfig no longer leads to the cluster {record.cluster_id}, which has the pod"
+    return link.problem
+
+
+def _why_unbound(pod: Json) -> str:
+    condition = scheduled_condition(pod)
+    if names.DELEGATE_GATE in gates_of(pod):
+        return "it could not be made ready for its scheduler"
+    if gates_of(pod) or condition.get("reason") != "SchedulingGated":
+        return condition.get("message") or "its scheduler gives no reason"
+    return f"no scheduler named {pod['spec'].get('schedulerName')} has looked at it"

@@ -1,0 +1,103 @@
+"""What the hand-over writes at home. Each write is guarded by the version that it was decided on."""
+
+import time
+from dataclasses import replace
+
+from podgate.api import names
+from podgate.api.binding import MOST_ATTEMPTS_LISTED, Attempt, Delegate
+from podgate.api.names import Reason
+from podgate.api.raw import Json
+from podgate.controller import events, metrics, patches
+from podgate.controller.bindings.store import Binding, Bindings
+from podgate.controller.pods import scheduled_condition
+from podgate.controller.remote import mirror
+from podgate.controller.remote import source as sources
+from podgate.controller.remote.away import Away
+from podgate.controller.remote.source import Source
+from podgate.controller.state import State
+from podgate.core import times
+from podgate.kube.client import Client, Patch
+from podgate.kube.resources import PODS
+
+_LONGEST_WORDS = 600
+
+
+class Home:
+    def __init__(self, client: Client, state: State, away: Away, bindings: Bindings) -> None:
+        self._client = client
+        self._state = state
+        self._away = away
+        self._bindings = bindings
+        self._bound_at: dict[str, str] = {}
+        """The version of each source that has been bound, until the watch shows that."""
+
+    def record_of(self, source: Source) -> Delegate | None:
+        """Return what the binding says of the source's present attempt."""
+        binding = self._bindings.of(source)
+        record = binding.delegate if binding else None
+        return record if record and record.attempt == source.attempts.made else None
+
+    async def record(self, source: Source, record: Delegate) -> Delegate:
+        binding = self._bindings.of(source) or Binding(source.uid, source.cluster)
+        if not self.record_of(source):
+            binding = replace(binding, cluster=source.cluster, decision=self._state.decisions.get(source.uid))
+        binding = replace(binding, state="Scheduled", delegate=record)
+        if record.withdrawn:
+            failed = Attempt(cluster=source.cluster, message=record.withdrawn, time=now())
+            binding = replace(
+                binding, state="Unscheduled", attempts=(*binding.attempts, failed)[-MOST_ATTEMPTS_LISTED:]
+            )
+        await self._bindings.write(source, binding)
+        return record
+
+    async def give_up(self, source: Source, record: Delegate, words: str) -> None:
+        """End an attempt whose delegate is known never to run, and let the pod queue again."""
+        if not record.withdrawn:
+            record = await self.record(source, record.model_copy(update={"withdrawn": words[:_LONGEST_WORDS]}))
+        assert record.withdrawn
+        await self._patch(source, sources.queued_again(source, record.withdrawn, time.time()))
+        await events.record(self._client, source, Reason.WAITING_FOR_CLUSTER, f"{source.cluster}: {record.withdrawn}")
+
+    async def bind(self, source: Source) -> None:
+        if source.gated:
+            source = await self._patch(source, sources.pinned(source))
+            metrics.released(time.time() - times.parse(source.body["metadata"]["creationTimestamp"]))
+        if self._bound_at.get(source.uid) != source.version:
+            target = {"kind": "Node", "name": names.virtual_node(source.cluster)}
+            binding = {"metadata": {"name": source.name, "uid": source.uid}, "target": target}
+            await self._client.request("POST", PODS.path(source.namespace, source.name, "binding"), binding)
+            self._bound_at[source.uid] = source.version
+
+    async def show(self, source: Source, status: Json | None) -> Source:
+        self._bound_at.pop(source.uid, None)
+        return await self._patch(source, {"status": status}, "status") if status else source
+
+    async def tell(self, source: Source, details: str) -> None:
+        """Say what a source that is still gated waits for."""
+        message = f"{Reason.WAITING_FOR_CLUSTER}: {details[:_LONGEST_WORDS]}"
+        if message != scheduled_condition(source.body).get("message"):
+            await self._patch(source, patches.scheduled_message(source.version, message), "status")
+
+    async def fail(self, source: Source, reason: str, message: str) -> None:
+        """End the source, so that its owner can decide what comes next."""
+        if not source.finished:
+            source = await self.show(source, mirror.failed(source.body, reason, message, now()))
+            if not source.deleting:
+                await events.record(self._client, source, reason, message, warning=True)
+        await self.let_go(source)
+
+    async def let_go(self, source: Source) -> None:
+        """Remove the finalizer. A delegate that remains is then an orphan."""
+        self._bound_at.pop(source.uid, None)
+        await self._patch(source, sources.without_finalizer(names.FINALIZER))
+
+    async def _patch(self, source: Source, patch: Json, subresource: str | None = None) -> Source:
+        guarded = patch | {"metadata": {**patch.get("metadata", {}), "resourceVersion": source.version}}
+        reply = await self._client.patch(
+            PODS, source.name, guarded, source.namespace, kind=Patch.STRATEGIC, subresource=subresource
+        )
+        return sources.read(self._away.pods.written(source.uid, reply))
+
+
+def now() -> str:
+    return times.show(time.time())

@@ -1,0 +1,133 @@
+"""The leader's work on remote clusters: events in, and one queue for each cluster, so that a slow one delays no other."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+from podgate.api.raw import Json
+from podgate.certs.rotate import Rotation
+from podgate.controller.remote import abroad, away, orphans
+from podgate.controller.remote import source as source_pods
+from podgate.controller.remote.copies import Copies
+from podgate.controller.remote.handover import Handover
+from podgate.controller.remote.home import Home
+from podgate.controller.remote.link import Link
+from podgate.controller.remote.links import Links
+from podgate.controller.remote.logs import LogRelay
+from podgate.controller.sources import Sources
+from podgate.controller.state import State
+from podgate.kube import errors, tasks
+from podgate.kube.client import Client
+from podgate.kube.informer import Ref
+from podgate.kube.resources import PODS
+from podgate.kube.workqueue import WorkQueue
+
+_WORKERS = 16
+_RETRY_SECONDS = 1
+
+_Job = str | tuple[str, str]
+"""The UID of a pod at home, or the namespace and name of a delegate."""
+
+
+async def serve(
+    client: Client,
+    state: State,
+    sources: Sources,
+    rotation: Rotation,
+    logs_at: tuple[str, int],
+    may_write: Callable[[], bool],
+) -> None:
+    relay = LogRelay(client, rotation, lambda namespace, name: service.locate(namespace, name))
+    async with relay.listening(*logs_at) as port:
+        service = Remote(client, state, sources, (logs_at[0], port), may_write)
+        await service.run()
+
+
+class Remote:
+    def __init__(
+        self, client: Client, state: State, sources: Sources, logs_at: tuple[str, int], may_write: Callable[[], bool]
+    ) -> None:
+        self._client = client
+        self._state = state
+        self._away = sources.away
+        self._may_write = may_write
+        self._queues: dict[str, WorkQueue[_Job]] = {}
+        self._unstarted: asyncio.Queue[WorkQueue[_Job]] = asyncio.Queue()
+        self._delegates_of: defaultdict[str, set[tuple[str, tuple[str, str]]]] = defaultdict(set)
+        self._links = Links(client, state, sources, logs_at, self._on_delegate, self._on_link)
+        self._copies = Copies(client, sources.away, self._links)
+        self._links.before_leaving = self._copies.sweep
+        self._home = Home(client, state, sources.away, sources.bindings)
+        self._handover = Handover(self._home, self._copies)
+
+    async def run(self) -> None:
+        with self._away.listening(self._on_pod):
+            for uid in (*self._away.pods, *self._away.strays):
+                self._on_pod(uid)
+            await tasks.race(self._links.run(), self._copies.run(), self._run_queues())
+
+    def locate(self, namespace: str, name: str) -> tuple[Link, Json] | None:
+        """Find a source's delegate."""
+        body = self._away.named(namespace, name)
+        for cluster, key in self._delegates_of.get(body["metadata"]["uid"], ()) if body else ():
+            link = self._links.get(cluster)
+            if link and key in link.delegates and orphans.is_wanted(link.delegates[key], cluster, body):
+                return link, link.delegates[key]
+        return None
+
+    async def _run_queues(self) -> None:
+        async with asyncio.TaskGroup() as running:
+            while True:
+                running.create_task((await self._unstarted.get()).run())
+
+    def _queue(self, cluster: str) -> WorkQueue[_Job]:
+        if cluster not in self._queues:
+            work = partial(self._work, cluster)
+            self._queues[cluster] = WorkQueue(f"tend, for cluster {cluster!r}, the pod", work, workers=_WORKERS)
+            self._unstarted.put_nowait(self._queues[cluster])
+        return self._queues[cluster]
+
+    def _on_pod(self, uid: str) -> None:
+        if body := self._away.pods.get(uid):
+            self._queue(away.cluster_of(body)).add(uid)
+        elif stray := self._away.strays.get(uid):
+            self._queue(stray.cluster).add(uid)
+        for cluster, key in self._delegates_of.get(uid, ()):
+            self._queue(cluster).add(key)
+
+    def _on_delegate(self, link: Link, body: Json) -> None:
+        uid, key = abroad.source_uid(body), Ref.of(body)[:2]
+        self._delegates_of[uid].add((link.name, key))
+        self._on_pod(uid)
+        if key not in link.delegates:
+            self._delegates_of[uid].discard((link.name, key))
+            if not self._delegates_of[uid]:
+                del self._delegates_of[uid]
+
+    def _on_link(self, name: str) -> None:
+        link = self._links.get(name)
+        for job in (*self._away.in_cluster(name), *(link.delegates if link else ())):
+            self._queue(name).add(job)
+
+    async def _work(self, cluster: str, job: _Job) -> None:
+        try:
+            again = await self._do(cluster, job) if self._may_write() else _RETRY_SECONDS
+        except errors.KubeError as error:
+            if not errors.is_stale(error):
+                raise
+            again = _RETRY_SECONDS  # Its event should come sooner.
+        if again is not None:
+            self._queue(cluster).add(job, after=again)
+
+    async def _do(self, cluster: str, job: _Job) -> float | None:
+        link = self._links.get(cluster)
+        if isinstance(job, tuple):
+            if link and link.usable and (delegate := link.delegates.get(job)):
+                if not orphans.is_wanted(delegate, cluster, self._away.pods.get(abroad.source_uid(delegate))):
+                    await orphans.sweep(self._client, link, delegate)
+        elif (body := self._away.pods.get(job)) and away.is_source(body) and away.cluster_of(body) == cluster:
+            return await self._handover.step(source_pods.read(body), link)
+        elif (stray := self._away.strays.get(job)) and link and not self._state.fleet.has_node(stray.node):
+            await self._client.delete(PODS, stray.name, stray.namespace, uid=job, grace_seconds=0)  # No kubelet will.
+        return None
