@@ -4,6 +4,7 @@ from typing import IO
 
 import click
 import yaml
+from pydantic_core import PydanticSerializationError, to_json
 
 from podgate.api.raw import Json
 from podgate.kube import errors, resources
@@ -38,7 +39,8 @@ async def rehearse(client: Client, file: IO[bytes], given_namespace: str | None)
 def _only_pod(file: IO[bytes], source: str) -> Json:
     try:
         documents = list(yaml.safe_load_all(file))
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        to_json(documents)  # YAML can hold what JSON cannot, such as a map that contains itself.
+    except (yaml.YAMLError, PydanticSerializationError, ValueError, RecursionError) as error:
         raise click.ClickException(f"{source} is not YAML or JSON: {' '.join(str(error).split())}") from error
     found = [(body, pod) for body in documents if isinstance(body, dict) and (pod := _pod_of(body))]
     if not found:
