@@ -35,6 +35,8 @@ class LinkState(NamedTuple):
 
     ids: tuple[str, ...]
     problem: str | None
+    version: str | None = None
+    """Of its Kubernetes. None until its nodes have been read."""
 
 
 @dataclass(frozen=True)
@@ -119,10 +121,7 @@ class Cluster:
 
     @property
     def mismatch(self) -> str | None:
-        expected = self.target.expected_id
-        if expected and self.ids and expected not in self.ids:
-            return f"it reports the ID {self.ids[0]}, not {expected}; if that is right, put it in spec.clusterID"
-        return None
+        return mismatch(self.target.expected_id, self.ids)
 
     @property
     def closed(self) -> str | None:
@@ -160,6 +159,12 @@ class Cluster:
         else:
             self.node_ticks.pop(node, None)
             self.node_ticks[node] = self.tick
+
+
+def mismatch(expected: str | None, ids: tuple[str, ...]) -> str | None:
+    if expected and ids and expected not in ids:
+        return f"it reports the ID {ids[0]}, not {expected}; if that is right, put it in spec.clusterID"
+    return None
 
 
 def node_key(site: str, name: str) -> str:

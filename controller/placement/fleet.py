@@ -31,7 +31,7 @@ class Fleet:
         """Unfinished pods, by the cluster that they were placed in."""
         self.touched: set[str] = set()
         """Clusters whose status may be out of date."""
-        self._local_ids: tuple[str, ...] = ()
+        self.local_ids: tuple[str, ...] = ()
         self._links: dict[str, LinkState] = {}
         self._cordoned: set[str] = set()
         self._nodes: dict[str, Node] = {}
@@ -49,7 +49,7 @@ class Fleet:
         return name in self._nodes
 
     def set_local_ids(self, ids: tuple[str, ...]) -> bool:
-        changed, self._local_ids = ids != self._local_ids, ids
+        changed, self.local_ids = ids != self.local_ids, ids
         if changed:
             for cluster in self.clusters.values():
                 self._connect(cluster)
@@ -115,7 +115,7 @@ class Fleet:
         return True
 
     def _connect(self, cluster: Cluster) -> None:
-        cluster.ids = self._local_ids
+        cluster.ids = self.local_ids
         if cluster.target.remote:
             cluster.link = self._links.get(cluster.name)
             cluster.ids = cluster.link.ids if cluster.link else ()

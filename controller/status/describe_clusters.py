@@ -16,13 +16,20 @@ class Clusters:
         self._fleet = fleet
         self._rosters: dict[str, Roster] = {}
 
-    def describe(self, body: Json) -> TargetClusterStatus:
+    def describe(self, body: Json) -> TargetClusterStatus | None:
+        """Return None for a remote cluster that has not been tried yet, whose status must stay as it is."""
         cluster = self._fleet.clusters[body["metadata"]["name"]]
+        if cluster.has_unknown_nodes:
+            return None
+        if cluster.link and cluster.link.version is None and not cluster.mismatch:
+            return self._unread(cluster, body)
         members = self._roster(cluster, body).members(cluster)
         reported = next(iter(cluster.ids), None)
+        pinned = cluster.target.expected_id or (None if _problem(cluster) else reported)
         return TargetClusterStatus(
             cluster_id=reported,
-            pinned_cluster_id=None if dig(body, "spec", "clusterID") else cluster.target.expected_id or reported,
+            pinned_cluster_id=None if dig(body, "spec", "clusterID") else pinned,
+            version=cluster.link.version if cluster.link else None,
             admission_status=members.admission_status,
             nodes=members.listed or None,
             node_counts=members.counts,
@@ -32,8 +39,20 @@ class Clusters:
             allocatable=quantity.show_all(cluster.allocatable),
             requested=quantity.show_all(cluster.requested),
             placed_pods=self._fleet.placed[cluster.name],
-            conditions=[_ready(cluster, members.ready), _identified(cluster)],
+            conditions=_conditions(cluster, members.ready),
         )
+
+    def _unread(self, cluster: Cluster, body: Json) -> TargetClusterStatus:
+        """Keep what an earlier leader knew of a cluster whose nodes this one could never read."""
+        known = TargetClusterStatus.model_validate(body.get("status") or {})
+        standing = "Joined" if known.node_counts and known.node_counts.joined else "NotClustered"
+        news = {
+            "observed_generation": None,
+            "admission_status": "Leaving" if cluster.leaving else standing,
+            "placed_pods": self._fleet.placed[cluster.name],
+            "conditions": _conditions(cluster, 0),
+        }
+        return known.model_copy(update=news)
 
     def _roster(self, cluster: Cluster, body: Json) -> Roster:
         if cluster.target.uid not in self._rosters:
@@ -47,9 +66,24 @@ def is_ready(cluster: Cluster) -> bool:
     return _ready(cluster, any(node.ready for node in cluster.nodes.values())).status == "True"
 
 
+def _problem(cluster: Cluster) -> str | None:
+    return cluster.link.problem if cluster.link else cluster.reported_problem
+
+
+def _conditions(cluster: Cluster, ready_nodes: int) -> list[Condition]:
+    conditions = [_ready(cluster, ready_nodes), _identified(cluster)]
+    if problem := _problem(cluster):
+        conditions.append(Condition.of("Connected", False, "NotConnected", problem))
+    elif cluster.target.remote:
+        conditions.append(Condition.of("Connected", True, "Connected"))
+    return conditions
+
+
 def _ready(cluster: Cluster, ready_nodes: int) -> Condition:
     if cluster.mismatch:
         return Condition.of("Ready", False, "ClusterIDMismatch", cluster.mismatch)
+    if problem := _problem(cluster):
+        return Condition.of("Ready", False, "NotConnected", problem)
     if ready_nodes:
         return Condition.of("Ready", True, "NodesReady", f"{words.count(ready_nodes, 'node')} Ready")
     if cluster.target.serverless and not cluster.nodes:  # If it has a virtual node, that must be Ready.
@@ -58,7 +92,8 @@ def _ready(cluster: Cluster, ready_nodes: int) -> Condition:
         return Condition.of("Ready", True, "GrowsFromZero", "it has no Ready node now, and adds them for pending pods")
     if cluster.nodes:
         return Condition.of("Ready", False, "NoReadyNodes", "none of its nodes is Ready")
-    return Condition.of("Ready", False, "NoNodes", "no node has the labels in spec.nodeSelector")
+    why = "it has no nodes" if cluster.target.remote else "no node has the labels in spec.nodeSelector"
+    return Condition.of("Ready", False, "NoNodes", why)
 
 
 def _identified(cluster: Cluster) -> Condition:

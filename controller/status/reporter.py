@@ -35,7 +35,7 @@ class Reporter:
         self._admission = admission
         self._rotation = rotation
         self._identity = identity
-        self._describers: dict[Cache, Callable[[Json], Status]] = {
+        self._describers: dict[Cache, Callable[[Json], Status | None]] = {
             sources.podgates: self._install,
             sources.targets: describe_clusters.Clusters(state.fleet).describe,
             sources.classes: describe_classes.describe,
@@ -68,7 +68,8 @@ class Reporter:
             cache, namespace, name = key
             if body := cache.get(name, namespace):
                 try:
-                    await write.write(self._client, cache.resource, body, self._describers[cache](body))
+                    if status := self._describers[cache](body):
+                        await write.write(self._client, cache.resource, body, status)
                 except errors.KubeError as error:
                     log.warning("cannot write the status of %s %r: %r", cache.resource.kind, name, str(error))
                     self._failed.add(key)

@@ -357,6 +357,9 @@ spec:
               pinnedClusterID:
                 description: The first ID seen, which the cluster must go on reporting while spec.clusterID is absent.
                 type: string
+              version:
+                description: A remote cluster's version of Kubernetes.
+                type: string
               admissionStatus:
                 description: Membership, apart from health. NotClustered with no nodes or the wrong ID, Joining
                   until a node has been Ready, then Joined. Leaving while it is cordoned or being deleted.

@@ -124,6 +124,8 @@ class TargetClusterStatus(Status):
     """What the cluster reports: its ClusterProperty if it has one, else the UID of kube-system."""
     pinned_cluster_id: str | None = Field(None, alias="pinnedClusterID")
     """The first ID seen, which the cluster must go on reporting while spec.clusterID is absent."""
+    version: str | None = None
+    """A remote cluster's version of Kubernetes."""
     admission_status: AdmissionStatus | None = None
     """Membership, apart from health. NotClustered with no nodes or the wrong ID, Joining until a node has been Ready,
     then Joined. Leaving while it is cordoned or being deleted."""

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 # The server ends each watch in this time, so a longer silence means that the connection is dead.
 _WATCH_SECONDS = (45, 60)
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=_WATCH_SECONDS[1] + 10)
+_LATE_SECONDS = 5
 
 
 class Ref(NamedTuple):
@@ -105,17 +106,34 @@ class Informer:
         self._version = version
         self.synced.set()
 
+    async def follow_for(self, seconds: int, client: Client, *, afresh: bool) -> None:
+        """In place of `run`: list if need be, then watch once, and raise unless the server ends that watch in time."""
+        self._client = client
+        if afresh or self._version is None:
+            await self.list_once()
+        try:
+            await self._watch(seconds, aiohttp.ClientTimeout(total=seconds + _LATE_SECONDS))
+        except errors.KubeError as error:
+            if not _lacks_history(error):
+                raise
+            await self.list_once()
+
+    def forget(self) -> None:
+        """Report every object as deleted."""
+        for key in list(self._seen):
+            self._delete(key)
+
     async def _follow(self) -> None:
         failures = 0
         while True:
             try:
                 if self._version is None:
                     await self.list_once()
-                await self._watch()
+                await self._watch(random.randint(*_WATCH_SECONDS), _WATCH_TIMEOUT)
                 failures = 0
             except errors.KubeError as error:
-                if isinstance(error, errors.ApiError) and (error.status == 410 or "resource version" in str(error)):
-                    self._version = None  # The server no longer has, or does not yet have, the history from there.
+                if _lacks_history(error):
+                    self._version = None
                 else:
                     failures += 1
                     log.log(
@@ -124,17 +142,17 @@ class Informer:
                     self.error = error
                 await asyncio.sleep(backoff(failures, longest=3))
 
-    async def _watch(self) -> None:
+    async def _watch(self, seconds: int, timeout: aiohttp.ClientTimeout) -> None:
         params = {
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self._version or "",
-            "timeoutSeconds": str(random.randint(*_WATCH_SECONDS)),
+            "timeoutSeconds": str(seconds),
             **selectors(self._labels, self._fields),
         }
         path = self.resource.path(self._namespace)
         headers = {"Accept": METADATA_ONLY} if self._metadata_only else None
-        async with self._client.stream("GET", path, params=params, headers=headers, timeout=_WATCH_TIMEOUT) as response:
+        async with self._client.stream("GET", path, params=params, headers=headers, timeout=timeout) as response:
             self.error = None
             async for event in _events(response):
                 body = event["object"]
@@ -216,6 +234,11 @@ class Cache(Informer):
     def _drop(self, ref: Ref) -> None:
         del self.objects[ref[:2]]
         self._on_touch(ref)
+
+
+def _lacks_history(error: errors.KubeError) -> bool:
+    """Whether the server no longer has, or does not yet have, the version that a watch asked for."""
+    return isinstance(error, errors.ApiError) and (error.status == 410 or "resource version" in str(error))
 
 
 async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:

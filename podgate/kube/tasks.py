@@ -23,6 +23,15 @@ async def race(*work: Coroutine[Any, Any, object]) -> None:
         task.result()
 
 
+async def together(*work: Coroutine[Any, Any, object]) -> None:
+    """Run everything to its end. If one part raises, cancel the rest and wait for it."""
+    tasks = [asyncio.create_task(part) for part in work]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        await cancel(*tasks)
+
+
 async def cancel(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         task.cancel()

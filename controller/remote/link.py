@@ -1,0 +1,214 @@
+"""One remote cluster: whether it can be used, and why not.
+
+A link works in short rounds: read the kubeconfig, check the cluster's ID, then watch for a few seconds. So nothing is
+believed of a cluster that has not just said who it is, and a watch that stays silent soon misses its deadline.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Collection, Coroutine, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from podgate.api import names
+from podgate.api.cluster import TargetClusterSpec
+from podgate.api.raw import Json, dig
+from podgate.controller.placement.cluster import LinkState, mismatch
+from podgate.controller.remote.away import Away
+from podgate.controller.remote.connection import Connection
+from podgate.controller.remote.presence import Presence
+from podgate.controller.remote.view import View
+from podgate.controller.state import State
+from podgate.core import times
+from podgate.kube import errors, identity, tasks
+from podgate.kube.client import Client
+
+log = logging.getLogger(__name__)
+
+_ROUND_SECONDS = 4
+_ANSWER_SECONDS = 5
+_PATIENCE_SECONDS = 3
+"""How long rounds must go on failing to make an outage."""
+
+
+@dataclass(frozen=True)
+class Home:
+    """What all links share."""
+
+    client: Client
+    state: State
+    away: Away
+    endpoint: tuple[str, int]
+    allowed_plugins: Collection[str]
+    links: Callable[[], Iterable["Link"]]
+    on_delegate: Callable[["Link", Json], None]
+    on_link: Callable[[str], None]
+    before_leaving: Callable[["Link"], Coroutine[Any, Any, None]]
+
+
+class _WrongCluster(errors.KubeError):
+    """The cluster answers, but is not one that this TargetCluster may use."""
+
+
+class Link:
+    def __init__(self, home: Home, body: Json) -> None:
+        self.name: str = body["metadata"]["name"]
+        self.body = body
+        self.spec = TargetClusterSpec.model_validate(body["spec"])
+        self.origin = home.state.fleet.local_ids[-1]
+        self.ids: tuple[str, ...] = ()
+        self.usable = False
+        self.problem: str | None = None
+        """Why it is not usable. None during the first attempt."""
+        self.accepted_ids = _accepted_before(body)
+        """The IDs of the cluster that it stands for, whatever its kubeconfig leads to now."""
+        self._home = home
+        self._connection = Connection(home.client, home.allowed_plugins)
+        self._view = View(self.name, home.state, self.origin, lambda pod: home.on_delegate(self, pod))
+        self.delegates = self._view.delegates
+        self.presence = Presence(home, self)
+        self._version: str | None = None
+        self._failing_since: float | None = None
+        self._down_since = _down_since(body)
+        self._announced = self._standing()
+        self._edited = asyncio.Event()
+        self._closed = False
+
+    @property
+    def client(self) -> Client:
+        if self._connection.client is None or self._closed:
+            raise errors.Unreachable(f"cluster {self.name} is not connected")
+        return self._connection.client
+
+    @property
+    def deleting(self) -> bool:
+        return "deletionTimestamp" in self.body["metadata"]
+
+    @property
+    def lost(self) -> str | None:
+        """Why its pods must now fail."""
+        if self.spec.abandon:
+            return f"cluster {self.name} was abandoned"
+        limit = self.spec.failover_after_seconds
+        if limit and self.problem and self._down_since and time.time() - self._down_since > limit:
+            return f"cluster {self.name} could not be used for more than {limit} seconds"
+        return None
+
+    async def claim(self) -> None:
+        """Make sure of the TargetCluster's finalizer and of the virtual node, before a delegate is created."""
+        await self.presence.claim()
+
+    def update(self, body: Json) -> None:
+        if body["spec"] != self.body["spec"]:
+            self.spec = TargetClusterSpec.model_validate(body["spec"])
+            self._edited.set()
+        self.body = body
+        self._announce()
+        self.presence.stir()
+
+    async def run(self) -> None:
+        try:
+            await tasks.race(self._follow(), self._mind_the_clock(), self.presence.run(self._connection.permitted))
+        finally:
+            await self._connection.close()
+
+    def close(self) -> None:
+        """Take the cluster out of placement's sight, at once. The caller cancels `run`."""
+        self._closed, self.usable = True, False
+        self._home.state.set_link(self.name, None)
+        self._view.close()
+
+    async def _follow(self) -> None:
+        failures = 0
+        while True:
+            self._edited.clear()
+            try:
+                await tasks.race(self._round(), self._edited.wait())
+                failures = 0
+            except Exception as error:  # Whatever one cluster sends must not stop the others.
+                failures += 1
+                self._fail(error)
+                await tasks.pause(self._edited, tasks.backoff(failures, first=0.25, longest=2))
+
+    async def _round(self) -> None:
+        assert self.spec.kubeconfig_secret_ref
+        client = await self._connection.candidate(self.spec.kubeconfig_secret_ref)
+        await client.credentials.authorization()  # An exec plugin has a deadline of its own.
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                ids = await identity.cluster_ids(client)
+                version = str((await client.request("GET", "/version"))["gitVersion"])[:64]
+        except TimeoutError:
+            raise errors.Unreachable(f"the API server at {client.credentials.server} does not answer") from None
+        moved, self.ids = ids[-1:] != self.ids[-1:], ids
+        if objection := self._objection():
+            raise _WrongCluster(objection)
+        if moved and self.usable:  # What is known is of the previous cluster, until a list has replaced it.
+            self._settle("its kubeconfig now leads to another cluster")
+        self.accepted_ids = ids
+        self._connection.adopt(client)
+        self.presence.check()
+        settled = self.usable and self._failing_since is None
+        await self._view.follow(client, _ROUND_SECONDS if settled else 1, afresh=not self.usable)
+        self._version, self._failing_since = version, None
+        self._settle(None)
+
+    def _objection(self) -> str | None:
+        expected = self.spec.cluster_id or dig(self.body, "status", "pinnedClusterID")
+        if wrong := mismatch(expected or next(iter(self.accepted_ids), None), self.ids):
+            return wrong
+        if self.origin in self.ids:
+            return "its kubeconfig leads to this very cluster; for nodes here, use spec.nodeSelector"
+        rivals = [link for link in self._home.links() if set(link.accepted_ids) & set(self.ids)]
+        first = min(rivals, key=lambda link: (link.body["metadata"]["creationTimestamp"], link.name), default=self)
+        return None if first is self else f"it is the same cluster as TargetCluster {first.name}; delete one of them"
+
+    def _fail(self, error: Exception) -> None:
+        expected = isinstance(error, errors.KubeError)
+        log.debug("a round with cluster %s failed", self.name, exc_info=error)
+        self._failing_since = self._failing_since or time.monotonic()
+        if isinstance(error, _WrongCluster) or time.monotonic() - self._failing_since >= _PATIENCE_SECONDS:
+            self._settle(str(error)[:500] if expected else f"its answers make no sense ({type(error).__name__})")
+
+    def _settle(self, problem: str | None) -> None:
+        if self._closed:
+            return
+        if problem and not self.problem:
+            log.warning("cannot use cluster %s: %r", self.name, problem)
+        elif not problem and not self.usable:
+            log.info("connected to cluster %s", self.name)
+        self.usable, self.problem = problem is None, problem
+        self._down_since = (self._down_since or time.time()) if problem else None
+        self._home.state.set_link(self.name, LinkState(self.ids, problem, self._version))
+        self._announce()
+
+    async def _mind_the_clock(self) -> None:
+        """A cluster becomes lost by time alone."""
+        while True:
+            await asyncio.sleep(1)
+            self._announce()
+
+    def _standing(self) -> object:
+        return self.usable, self.problem, self.lost, self.spec, self.deleting
+
+    def _announce(self) -> None:
+        if (standing := self._standing()) != self._announced:
+            self._announced = standing
+            self.presence.stir()
+            self._home.on_link(self.name)
+
+
+def _connected(body: Json) -> Json:
+    return next((each for each in dig(body, "status", "conditions") or () if each["type"] == "Connected"), {})
+
+
+def _down_since(body: Json) -> float | None:
+    condition = _connected(body)
+    return times.parse(condition["lastTransitionTime"]) if condition.get("status") == "False" else None
+
+
+def _accepted_before(body: Json) -> tuple[str, ...]:
+    in_use = _connected(body).get("status") == "True" or names.FINALIZER in body["metadata"].get("finalizers", ())
+    known = dig(body, "status", "pinnedClusterID") or (in_use and body["spec"].get("clusterID"))
+    return (known,) if known else ()

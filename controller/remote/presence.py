@@ -1,0 +1,176 @@
+"""What a remote cluster has at home: its virtual node, that node's heartbeat, and the TargetCluster's finalizer.
+
+The finalizer is there only while the cluster is in use, so that an idle install can be deleted without the controller.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from typing import TYPE_CHECKING
+
+from podgate.api import names
+from podgate.api.raw import Json, dig
+from podgate.controller.remote import virtual_node
+from podgate.core import times
+from podgate.kube import errors, tasks
+from podgate.kube.client import Client
+from podgate.kube.informer import Cache
+from podgate.kube.latest import Latest
+from podgate.kube.resources import NODES, TARGET_CLUSTERS
+from podgate.kube.workqueue import WorkQueue
+
+if TYPE_CHECKING:
+    from podgate.controller.remote.link import Home, Link
+
+log = logging.getLogger(__name__)
+
+_IDLE_SECONDS = 5
+_HEARTBEAT_SECONDS = virtual_node.LEASE_SECONDS / 4
+
+
+class Presence:
+    def __init__(self, home: "Home", link: "Link") -> None:
+        self._home = home
+        self._link = link
+        self._node_name = names.virtual_node(link.name)
+        self._nodes = Cache(home.client, NODES, lambda _: self._see_node(), fields=f"metadata.name={self._node_name}")
+        self._node: Json | None = None
+        self._written: Latest[str] = Latest()
+        self._used_at = time.monotonic()
+        self._lock = asyncio.Lock()
+        self._new_node = asyncio.Event()
+        self._jobs = {"virtual node": self._keep_node, "finalizer": self._keep_finalizer}
+        self._queue = WorkQueue[str](f"keep cluster {link.name}'s", lambda job: self._jobs[job](), workers=2)
+
+    async def run(self, permitted: asyncio.Event) -> None:
+        self.stir()
+        await permitted.wait()
+        await tasks.race(self._nodes.run(), self._queue.run(), self._beat())
+
+    def stir(self) -> None:
+        for job in self._jobs:
+            self._queue.add(job)
+
+    def check(self) -> None:
+        if self._node and not self._own_node:
+            raise errors.ConfigError(f"node {self._node_name} is not podgate's; give the TargetCluster another name")
+
+    async def claim(self) -> None:
+        self._used_at = time.monotonic()
+        async with self._lock:
+            await self._set_finalizer(True)
+            if self._node is None:
+                await self._create_node()
+        self.check()
+
+    async def remove_node(self) -> None:
+        node = self._own_node and await self._home.client.find(NODES, self._node_name)
+        owners = [owner["uid"] for owner in dig(node, "metadata", "ownerReferences") or ()]
+        if node and self._link.body["metadata"]["uid"] in owners:  # A namesake may have taken it over.
+            await self._home.client.delete(NODES, self._node_name, uid=node["metadata"]["uid"])
+
+    @property
+    def _own_node(self) -> Json | None:
+        return self._node if self._node and virtual_node.is_ours(self._node, self._link.name) else None
+
+    @property
+    def _target(self) -> Json:
+        """The TargetCluster, with any write of ours that the watch has yet to show."""
+        self._written.seen(self._link.name, self._link.body)
+        return self._written[self._link.name]
+
+    def _see_node(self) -> None:
+        previous, self._node = self._node, self._nodes.get(self._node_name)
+        if dig(previous, "metadata", "uid") != dig(self._node, "metadata", "uid"):
+            self._new_node.set()
+        self._queue.add("virtual node")
+
+    def _wanted(self) -> Json:
+        link, taints = self._link, dig(self._node, "spec", "taints") or ()
+        was_reachable = all(taint["key"] != names.UNREACHABLE_TAINT for taint in taints)
+        reachable = link.usable or (link.problem is None and was_reachable)
+        return virtual_node.build(link.body, self._home.endpoint, times.show(time.time()), reachable=reachable)
+
+    async def _create_node(self) -> None:
+        with contextlib.suppress(errors.Conflict):
+            await self._home.client.create(NODES, self._wanted())
+        if self._node is None:  # Let the cache say whose it is.
+            try:
+                await asyncio.wait_for(self._nodes.resync(), _HEARTBEAT_SECONDS)
+            except TimeoutError:
+                raise errors.Unreachable(f"cannot read node {self._node_name}") from None
+
+    async def _keep_node(self) -> None:
+        await self._nodes.synced.wait()
+        link, client = self._link, self._home.client
+        if self._node is None and (link.accepted_ids or self._home.away.in_cluster(link.name)):
+            await self._create_node()
+        elif node := self._own_node:
+            with contextlib.suppress(errors.Conflict, errors.NotFound):  # The watch will bring the news.
+                if patch := virtual_node.patch(node, self._wanted()):
+                    node = await client.patch(NODES, self._node_name, patch)
+                if patch := virtual_node.status_patch(node, self._wanted()):
+                    await client.patch(NODES, self._node_name, patch, subresource="status")
+
+    async def _beat(self) -> None:
+        # A connection of its own, so that a heartbeat never waits behind other writes.
+        async with Client(self._home.client.credentials, timeout=_HEARTBEAT_SECONDS) as client:
+            while True:
+                pause = _HEARTBEAT_SECONDS
+                try:
+                    if node := self._own_node:
+                        await client.apply(virtual_node.heartbeat(node, times.show_micro(time.time())))
+                except errors.KubeError as error:
+                    log.warning("cannot renew the Lease of node %s: %r", self._node_name, str(error))
+                    pause /= 4
+                await tasks.pause(self._new_node, pause)
+
+    async def _keep_finalizer(self) -> None:
+        link = self._link
+        if self._in_use():
+            self._used_at = time.monotonic()
+            if not link.deleting:
+                async with self._lock:
+                    await self._set_finalizer(True)
+        elif _is_held(self._target) and self._may_let_go():
+            if link.deleting and link.usable:
+                await self._sweep()
+            async with self._lock:
+                if not self._in_use() and self._may_let_go():
+                    await self._set_finalizer(False)
+        self._queue.add("finalizer", after=0.25 if link.deleting else 1)
+
+    def _in_use(self) -> bool:
+        return bool(self._home.away.in_cluster(self._link.name) or (self._link.delegates and not self._link.lost))
+
+    def _may_let_go(self) -> bool:
+        """Only a cluster that answers can show that nothing of ours is left in it."""
+        link = self._link
+        done = (link.deleting and not link.delegates) or time.monotonic() - self._used_at >= _IDLE_SECONDS
+        return done and bool(link.usable or link.lost)
+
+    async def _sweep(self) -> None:
+        try:
+            await self._home.before_leaving(self._link)
+        except errors.KubeError:
+            if not self._link.lost:
+                raise
+
+    async def _set_finalizer(self, wanted: bool) -> None:
+        client, name = self._home.client, self._link.name
+        while _is_held(target := self._target) != wanted:
+            others = [each for each in target["metadata"].get("finalizers", ()) if each != names.FINALIZER]
+            metadata = {key: target["metadata"][key] for key in ("uid", "resourceVersion")}
+            metadata["finalizers"] = [*others, names.FINALIZER] if wanted else others
+            try:
+                self._written.written(name, await client.patch(TARGET_CLUSTERS, name, {"metadata": metadata}))
+                return
+            except errors.Conflict:  # Most often with a write of its status.
+                self._written.written(name, await client.get(TARGET_CLUSTERS, name))
+                if self._target is target:
+                    raise
+
+
+def _is_held(target: Json) -> bool:
+    return names.FINALIZER in target["metadata"].get("finalizers", ())

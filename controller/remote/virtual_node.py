@@ -1,0 +1,100 @@
+"""The Node that stands for a remote cluster at home.
+
+It offers room for no pod, so no scheduler puts one there. It stays Ready while its cluster is out of reach, since cloud
+controllers delete an unready node that they do not know, and gets a taint instead.
+"""
+
+import podgate
+from podgate.api import names
+from podgate.api.raw import Json, dig
+
+LEASE_SECONDS = 40
+
+_OWN_LABELS_ANNOTATION = "podgate.dev/own-labels"
+_OWN_TAINTS = (names.VIRTUAL_NODE_LABEL, names.UNREACHABLE_TAINT)
+_EXCLUSIONS = ("node.kubernetes.io/exclude-disruption", "node.kubernetes.io/exclude-from-external-load-balancers")
+_CONDITIONS = {"Ready": "True", "MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False"}
+
+
+def build(target: Json, endpoint: tuple[str, int], now: str, *, reachable: bool) -> Json:
+    name = target["metadata"]["name"]
+    labels = {
+        **(dig(target, "status", "inheritedLabels") or {}),
+        **(target["metadata"].get("labels") or {}),
+        **dict.fromkeys(_EXCLUSIONS, "true"),
+        names.VIRTUAL_NODE_LABEL: name,
+    }
+    taints = [{"key": names.VIRTUAL_NODE_LABEL, "value": name, "effect": "NoSchedule"}]
+    if not reachable:
+        taints.append({"key": names.UNREACHABLE_TAINT, "effect": "NoSchedule"})
+    about = {"reason": "VirtualNode", "message": f"see TargetCluster {name}"}
+    return {
+        "metadata": {
+            "name": names.virtual_node(name),
+            "labels": labels,
+            "annotations": {_OWN_LABELS_ANNOTATION: ",".join(sorted(labels))},
+            "ownerReferences": [_reference(names.API_VERSION, "TargetCluster", target)],
+        },
+        "spec": {"taints": taints},
+        "status": {
+            "capacity": {"pods": "0"},
+            "allocatable": {"pods": "0"},
+            "addresses": [{"type": "InternalIP", "address": endpoint[0]}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": endpoint[1]}},
+            "nodeInfo": {"kubeletVersion": dig(target, "status", "version") or f"v{podgate.__version__}"},
+            "conditions": [
+                {"type": kind, "status": status, "lastHeartbeatTime": now, "lastTransitionTime": now, **about}
+                for kind, status in _CONDITIONS.items()
+            ],
+        },
+    }
+
+
+def is_ours(node: Json, cluster: str) -> bool:
+    owners = [(owner["kind"], owner["name"]) for owner in node["metadata"].get("ownerReferences") or ()]
+    return ("TargetCluster", cluster) in owners or dig(node, "metadata", "labels", names.VIRTUAL_NODE_LABEL) == cluster
+
+
+def patch(node: Json, wanted: Json) -> Json | None:
+    """Return a merge patch that mends a node's metadata and taints, and keeps what others have put there."""
+    former = (dig(node, "metadata", "annotations", _OWN_LABELS_ANNOTATION) or "").split(",")
+    metadata = wanted["metadata"] | {"labels": dict.fromkeys(filter(None, former)) | wanted["metadata"]["labels"]}
+    present, ours = dig(node, "spec", "taints") or [], wanted["spec"]["taints"]
+    kept = [taint for taint in present if taint["key"] not in _OWN_TAINTS or taint in ours]
+    taints = kept + [taint for taint in ours if taint not in kept]
+    return _if_needed(node, {"metadata": metadata, "spec": {"taints": taints}})
+
+
+def status_patch(node: Json, wanted: Json) -> Json | None:
+    """Return a merge patch that mends a node's status, as after the node controller has missed its heartbeat."""
+    conditions = {entry["type"]: entry for entry in dig(node, "status", "conditions") or ()}
+    for entry in wanted["status"]["conditions"]:
+        if dig(conditions, entry["type"], "status") != entry["status"]:
+            conditions[entry["type"]] = entry
+    return _if_needed(node, {"metadata": {}, "status": wanted["status"] | {"conditions": list(conditions.values())}})
+
+
+def heartbeat(node: Json, now: str) -> Json:
+    name = node["metadata"]["name"]
+    return {
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": {"name": name, "namespace": "kube-node-lease", "ownerReferences": [_reference("v1", "Node", node)]},
+        "spec": {"holderIdentity": name, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now},
+    }
+
+
+def _reference(api_version: str, kind: str, owner: Json) -> Json:
+    return {"apiVersion": api_version, "kind": kind, "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}
+
+
+def _if_needed(node: Json, patch: Json) -> Json | None:
+    if _has(node, patch):
+        return None
+    return patch | {"metadata": patch["metadata"] | {"resourceVersion": node["metadata"]["resourceVersion"]}}
+
+
+def _has(value: object, part: object) -> bool:
+    if isinstance(part, dict):
+        return isinstance(value, dict) and all(_has(value.get(key), each) for key, each in part.items())
+    return value == part
