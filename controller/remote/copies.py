@@ -1,0 +1,157 @@
+"""Keep in each target the ConfigMaps and Secrets that its delegates need, and no others."""
+
+import asyncio
+import contextlib
+import weakref
+
+from podgate.api import names
+from podgate.api.raw import Json, dig
+from podgate.controller.remote import copy_store, delegate, needs
+from podgate.controller.remote.away import Away, cluster_of
+from podgate.controller.remote.copy_store import Copy
+from podgate.controller.remote.copy_users import Users
+from podgate.controller.remote.link import Link
+from podgate.controller.remote.links import Links
+from podgate.kube import tasks
+from podgate.kube.client import Client
+from podgate.kube.informer import Informer, Ref
+from podgate.kube.workqueue import WorkQueue
+
+RECHECK_SECONDS = 45.0
+"""Copies are not watched, since that would take rights over all of a target's Secrets."""
+_SWEEP_SECONDS = 30 * 60
+_IN_USE_SECONDS = 2
+_IDLE_SECONDS = 30
+
+
+class Copies:
+    def __init__(self, client: Client, away: Away, links: Links) -> None:
+        self._client = client
+        self._away = away
+        self._links = links
+        self._users = Users()
+        self._places: dict[str, tuple[str, str]] = {}
+        """The cluster and namespace of each source's delegate, which a change to the mapping does not move."""
+        self._needed = asyncio.Event()
+        self._locks: weakref.WeakValueDictionary[Copy, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._queue = WorkQueue("keep the copy", self._keep, workers=16)
+        self._sweeps = WorkQueue("sweep the copies in", self._sweep_in_turn)
+
+    async def run(self) -> None:
+        with self._away.listening(self._follow), self._links.listening(self._take_link):
+            for link in self._links.all():
+                self._take_link(link.name)
+            await tasks.race(self._queue.run(), self._sweeps.run(), self._watch_home())
+
+    async def prepare(self, link: Link, source: Json) -> None:
+        """Copy a source's ConfigMaps, and check that its Secrets can follow. Raises `Refused` or `KubeError`."""
+        uid = source["metadata"]["uid"]
+        copies = self._copies(link, source)
+        for copy, need in copies.items():
+            async with self._lock(copy):
+                wanted = await copy_store.content(self._client, need)
+                if wanted is None or copy.kind == needs.SECRET:
+                    await copy_store.find(link, copy)
+                else:
+                    await copy_store.put(link, copy, need, wanted)
+            if uid not in self._away.in_cluster(link.name):  # It has left meanwhile, and nothing else would notice.
+                self._queue.add(copy)
+        self._follow(uid, prepared=True)
+
+    async def sweep(self, link: Link) -> None:
+        """Remove from a target each copy of ours that has no user."""
+        for copy in await copy_store.everything(link, self._client):
+            if copy not in self._users.demands:
+                await self._keep(copy)
+
+    def _follow(self, uid: str, *, prepared: bool = False) -> None:
+        source = self._away.pods.get(uid)
+        link = self._links.get(cluster_of(source)) if source else None
+        if source is None or link is None:
+            self._places.pop(uid, None)
+            changed = self._users.set(uid, {})
+        elif link.usable:
+            gates = [gate["name"] for gate in source["spec"].get("schedulingGates") or ()]
+            bound = names.PLACEMENT_GATE not in gates
+            due = copy_store.RESOURCES if bound else [needs.CONFIG_MAP] if prepared else []
+            changed = self._users.set(uid, self._copies(link, source), due)
+        else:
+            return
+        for copy in changed:
+            self._queue.add(copy)
+            self._needed.set()
+
+    def _copies(self, link: Link, source: Json) -> dict[Copy, needs.Need]:
+        metadata = source["metadata"]
+        cluster, namespace = self._places.get(metadata["uid"], ("", ""))
+        if cluster != link.name:
+            namespace = delegate.namespace_for(metadata["namespace"], link.spec)
+        wanted = needs.of(source, link.origin)
+        return {Copy(link.name, need.kind, namespace, name): need for need, name in wanted.items()}
+
+    def _take_link(self, name: str) -> None:
+        link = self._links.get(name)
+        sources = self._away.in_cluster(name)
+        if link and link.usable:
+            for (namespace, _), pod in link.delegates.items():
+                if (uid := dig(pod, "metadata", "labels", names.SOURCE_UID_LABEL)) in sources:
+                    self._places[uid] = name, namespace
+            self._sweeps.add(name)
+        for uid in sources:
+            self._follow(uid)
+        for copy in self._users.demands:
+            if copy.cluster == name:
+                self._queue.add(copy)
+
+    async def _sweep_in_turn(self, name: str) -> None:
+        if (link := self._links.get(name)) and link.usable:
+            await self.sweep(link)
+            self._sweeps.add(name, after=_SWEEP_SECONDS)
+
+    async def _keep(self, copy: Copy) -> None:
+        async with self._lock(copy):
+            link, demand = self._links.get(copy.cluster), self._users.demands.get(copy)
+            if link is None or not link.usable:
+                return
+            if demand is None and _is_named_by_a_delegate(link, copy):
+                self._queue.add(copy, after=_IN_USE_SECONDS)
+            elif demand is None:
+                await copy_store.remove(link, copy)
+            elif demand.due_for:
+                await self._update(link, copy, demand.need)
+                self._queue.add(copy, after=RECHECK_SECONDS)
+
+    async def _update(self, link: Link, copy: Copy, need: needs.Need) -> None:
+        wanted = None
+        with contextlib.suppress(delegate.Refused):  # A token that came to have the name is as good as absent.
+            wanted = await copy_store.content(self._client, need)
+        if wanted is None:
+            await copy_store.remove(link, copy)
+        else:
+            await copy_store.put(link, copy, need, wanted)
+
+    def _lock(self, copy: Copy) -> asyncio.Lock:
+        return self._locks.setdefault(copy, asyncio.Lock())
+
+    async def _watch_home(self) -> None:
+        """Watch only while a pod needs something, and only metadata, so that no Secret is held in memory."""
+        while True:
+            while not self._users.demands:
+                await tasks.pause(self._needed, None)
+            async with tasks.background(*(self._informer(kind).run() for kind in copy_store.RESOURCES)):
+                while self._users.demands:
+                    await asyncio.sleep(_IDLE_SECONDS)
+
+    def _informer(self, kind: str) -> Informer:
+        def touch(ref: Ref) -> None:
+            for copy in self._users.copies_of(needs.Need(kind, ref.namespace, ref.name)):
+                self._queue.add(copy)
+
+        resource = copy_store.RESOURCES[kind]
+        return Informer(self._client, resource, lambda body: touch(Ref.of(body)), touch, metadata_only=True)
+
+
+def _is_named_by_a_delegate(link: Link, copy: Copy) -> bool:
+    """A delegate can outlast its source, as while it terminates."""
+    pods = (pod for (namespace, _), pod in link.delegates.items() if namespace == copy.namespace)
+    return any((copy.kind, copy.name) in needs.named(pod["spec"]) for pod in pods)

@@ -1,0 +1,120 @@
+"""Reading and writing the copies in one target. Only an object with our origin is ever changed."""
+
+import contextlib
+from typing import NamedTuple
+
+from podgate.api import names
+from podgate.api.raw import Json, dig
+from podgate.controller.remote import delegate, needs
+from podgate.controller.remote.link import Link
+from podgate.kube import errors, resources
+from podgate.kube.client import Client
+
+RESOURCES = {needs.CONFIG_MAP: resources.CONFIG_MAPS, needs.SECRET: resources.SECRETS}
+
+_DATA = ("data", "binaryData")
+_TOKEN_TYPES = ("kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token")
+
+
+class Copy(NamedTuple):
+    """An object in a target."""
+
+    cluster: str
+    kind: str
+    namespace: str
+    name: str
+
+
+async def content(home: Client, need: needs.Need) -> Json | None:
+    """Return what the copy of an object should hold, or None if there should be no copy. Raises `Refused`.
+
+    A copy is never immutable: an original that is can still be deleted and made anew.
+    """
+    original = await home.find(RESOURCES[need.kind], need.name, need.namespace)
+    if original is None:
+        return None
+    if original.get("type") in _TOKEN_TYPES:
+        raise delegate.Refused(f"Secret {need.name} holds a token of the home cluster, which never leaves it")
+    return {field: original[field] for field in (*_DATA, "type") if field in original}
+
+
+async def find(link: Link, copy: Copy) -> Json | None:
+    """Raises `Refused` if someone else's object has the copy's name."""
+    found = await _client(link).find(RESOURCES[copy.kind], copy.name, copy.namespace)
+    if found and dig(found, "metadata", "labels", names.ORIGIN_LABEL) != link.origin:
+        raise delegate.Refused(
+            f"{copy.kind} {copy.namespace}/{copy.name} in the target is not podgate's copy; rename or delete it there"
+        )
+    return found
+
+
+async def put(link: Link, copy: Copy, need: needs.Need, wanted: Json) -> None:
+    resource, found = RESOURCES[copy.kind], await find(link, copy)
+    if found and found.get("type") == wanted.get("type") and not found.get("immutable"):
+        if change := {field: _change(found, wanted, field) for field in _DATA if found.get(field) != wanted.get(field)}:
+            guard = {field: found["metadata"][field] for field in ("uid", "resourceVersion")}
+            await _client(link).patch(resource, copy.name, {"metadata": guard, **change}, copy.namespace)
+        return
+    if found:
+        await _delete(link, copy, found)
+    metadata = {
+        "name": copy.name,
+        "namespace": copy.namespace,
+        "labels": {names.ORIGIN_LABEL: link.origin},
+        "annotations": {names.SOURCE_ANNOTATION: f"{need.namespace}/{need.name}"},
+    }
+    await _client(link).create(resource, {"metadata": metadata, **wanted})
+
+
+async def remove(link: Link, copy: Copy) -> None:
+    with contextlib.suppress(delegate.Refused):
+        if found := await find(link, copy):
+            await _delete(link, copy, found)
+
+
+async def everything(link: Link, home: Client) -> list[Copy]:
+    """List our copies. An account that may not do so in the whole target is asked about each namespace in turn."""
+    copies = []
+    for kind in RESOURCES:
+        listed = await _listed(link, kind, None)
+        if listed is None:
+            listed = []
+            for namespace in await _possible_namespaces(link, home):
+                listed += await _listed(link, kind, namespace) or ()
+        copies += listed
+    return copies
+
+
+async def _listed(link: Link, kind: str, namespace: str | None) -> list[Copy] | None:
+    """None if that is forbidden."""
+    ours = f"{names.ORIGIN_LABEL}={link.origin}"
+    pages = _client(link).pages(RESOURCES[kind], namespace, labels=ours, metadata_only=True)
+    try:
+        found = [item["metadata"] async for page in pages for item in page["items"]]
+    except errors.ApiError as error:
+        if error.status != 403:
+            raise
+        return None
+    return [Copy(link.name, kind, each["namespace"], each["name"]) for each in found]
+
+
+async def _possible_namespaces(link: Link, home: Client) -> set[str]:
+    pages = home.pages(resources.NAMESPACES, metadata_only=True)
+    at_home = {item["metadata"]["name"] async for page in pages for item in page["items"]}
+    return {*at_home, *(link.spec.namespaces or {}).values(), *(namespace for namespace, _ in link.delegates)}
+
+
+async def _delete(link: Link, copy: Copy, found: Json) -> None:
+    uid, version = found["metadata"]["uid"], found["metadata"]["resourceVersion"]
+    await _client(link).delete(RESOURCES[copy.kind], copy.name, copy.namespace, uid=uid, version=version)
+
+
+def _change(found: Json, wanted: Json, field: str) -> Json:
+    return {**dict.fromkeys(found.get(field, ())), **wanted.get(field, {})}
+
+
+def _client(link: Link) -> Client:
+    """Asked for anew at each request, since the link may have come to lead to another cluster meanwhile."""
+    if not link.usable:
+        raise errors.Unreachable(link.problem or f"cluster {link.name} is not connected yet")
+    return link.client

@@ -1,0 +1,50 @@
+"""Which sources use which copies, and whether a copy is due in its target yet."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from podgate.controller.remote.copy_store import Copy
+from podgate.controller.remote.needs import Need
+
+
+@dataclass
+class Demand:
+    need: Need
+    users: set[str] = field(default_factory=set)
+    due_for: set[str] = field(default_factory=set)
+    """The users that are far enough on their way to be given the copy."""
+
+
+class Users:
+    def __init__(self) -> None:
+        self.demands: dict[Copy, Demand] = {}
+        self._of_source: dict[str, set[Copy]] = {}
+        self._of_need: dict[Need, set[Copy]] = {}
+
+    def copies_of(self, need: Need) -> Iterable[Copy]:
+        return self._of_need.get(need, ())
+
+    def set(self, uid: str, copies: dict[Copy, Need], due_kinds: Iterable[str] = ()) -> list[Copy]:
+        """Say what one source uses. Return the copies that have fallen due, or have lost their last user."""
+        changed = [copy for copy in self._of_source.pop(uid, set()) - copies.keys() if self._leave(uid, copy)]
+        for copy, need in copies.items():
+            self._of_source.setdefault(uid, set()).add(copy)
+            self._of_need.setdefault(need, set()).add(copy)
+            demand = self.demands.setdefault(copy, Demand(need))
+            demand.users.add(uid)
+            if copy.kind in due_kinds:
+                changed += [] if demand.due_for else [copy]
+                demand.due_for.add(uid)
+        return changed
+
+    def _leave(self, uid: str, copy: Copy) -> bool:
+        demand = self.demands[copy]
+        demand.users.remove(uid)
+        demand.due_for.discard(uid)
+        if demand.users:
+            return False
+        del self.demands[copy]
+        self._of_need[demand.need].remove(copy)
+        if not self._of_need[demand.need]:
+            del self._of_need[demand.need]
+        return True
