@@ -10,12 +10,12 @@ from podgate.webhook import merge
 from podgate.webhook.draft import Draft
 
 
-def apply(pod: Draft, catalog: classes.Catalog, namespace_labels: Labels, *, daemon: bool = False) -> bool:
+def apply(pod: Draft, catalog: classes.Catalog, namespace_labels: Labels, *, unplaced: bool = False) -> bool:
     """Apply the class that the pod should have, if any, and return whether the pod must wait for a problem with it."""
     applied, problem = None, None
     try:
         if chosen := catalog.choose(pod.labels, namespace_labels):
-            applied = _merged(pod, chosen, daemon)
+            applied = _merged(pod, chosen, unplaced)
             problem = applied.conflict
     except classes.Unusable as error:
         problem = str(error)
@@ -31,10 +31,10 @@ def record(pod: Draft, applied: Applied | None) -> None:
         pod.annotate(names.RESOLVED_ANNOTATION, replace(resolved, applied=applied).dumps())
 
 
-def _merged(pod: Draft, chosen: classes.PlacementClass, daemon: bool) -> Applied:
+def _merged(pod: Draft, chosen: classes.PlacementClass, unplaced: bool) -> Applied:
     try:
         merge.merge(pod, chosen.pod)
     except merge.Conflict as error:
         conflict = f"class {chosen.name} conflicts with the pod: {error}; change the pod and create it again"
         return Applied(chosen.name, conflict=conflict)
-    return Applied(chosen.name, chosen.pod, None if daemon else chosen.cluster, daemon)
+    return Applied(chosen.name, chosen.pod, None if unplaced else chosen.cluster, unplaced)

@@ -32,6 +32,10 @@ class Draft:
         return self.metadata.get("labels") or {}
 
     @property
+    def finalizers(self) -> list[str]:
+        return self.metadata.get("finalizers") or []
+
+    @property
     def gates(self) -> list[str]:
         return [dig(gate, "name") for gate in self.spec.get("schedulingGates") or ()]
 

@@ -12,7 +12,7 @@ from podgate.api import names
 from podgate.api.gate import PodGateSpec
 from podgate.api.raw import Json, Labels, dig
 from podgate.core import classes, constraints, groups, owners, typed_yaml
-from podgate.webhook import admiralty, apply_class, node_name, take
+from podgate.webhook import admiralty, apply_class, node_name, remote, take
 from podgate.webhook.draft import Draft, Mutation
 
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
@@ -21,6 +21,7 @@ WEBHOOK_ANNOTATIONS = (names.NODE_NAME_ANNOTATION, names.RESOLVED_ANNOTATION, na
 RELEASE_RECORDS = (
     ("labels", names.CLUSTER_LABEL),
     ("annotations", names.ARRIVAL_ANNOTATION),
+    ("annotations", names.ATTEMPTS_ANNOTATION),
     ("annotations", names.GROUP_CUTOFF_ANNOTATION),
     ("annotations", names.JUDGED_ANNOTATION),
     ("annotations", names.NARROWED_ANNOTATION),
@@ -61,12 +62,16 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
         draft.annotate(names.CREATOR_ANNOTATION, owners.stamp(owner, requester.username))
 
     if owner and owner.get("kind") == "DaemonSet" and requester.username in owners.DAEMON_SET_CONTROLLERS:
-        return _run(pod, settings, note_creator, _forget_release, _admit_daemon)
+        return _run(pod, settings, note_creator, _disown_delegate, _bring_home, _forget_release, _admit_daemon)
+    if remote.is_delegate(pod, requester.username, requester.groups, settings.gate):
+        return _run(pod, settings, note_creator, _disown_mirror, _forget_release, _admit_delegate, _pin_node)
     return _run(
         pod,
         settings,
         note_creator,
         _disown_mirror,
+        _disown_delegate,
+        _bring_home,
         _check_spelling,
         _check_group,
         _translate,
@@ -81,7 +86,9 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
 
 def hold(pod: Json, settings: Settings) -> Mutation:
     """Do the least that gates a pod and keeps it valid, for when `mutate` has failed."""
-    return _run(pod, settings, _disown_mirror, _translate, _forget_release, _forget_class, _pin_node, _gate)
+    return _run(
+        pod, settings, _disown_mirror, _bring_home, _translate, _forget_release, _forget_class, _pin_node, _gate
+    )
 
 
 def _run(pod: Json, settings: Settings, *steps: Callable[[Draft, Settings], None]) -> Mutation:
@@ -94,12 +101,29 @@ def _run(pod: Json, settings: Settings, *steps: Callable[[Draft, Settings], None
 def _admit_daemon(pod: Draft, settings: Settings) -> None:
     """A DaemonSet's pod belongs on its node, so it gets no placement. Its class still says which nodes it may use."""
     pod.annotate(names.RESOLVED_ANNOTATION, None)
-    blocked = apply_class.apply(pod, settings.catalog, settings.namespace_labels, daemon=True)
+    blocked = apply_class.apply(pod, settings.catalog, settings.namespace_labels, unplaced=True)
     held = blocked or settings.gate.daemon_sets.hold
     pod.set_gate(names.PLACEMENT_GATE, False)
     pod.set_gate(names.QUOTA_GATE, held)
     if held or (constraints.recorded(pod.annotations).applied and pod.spec.get("nodeName")):
         _pin_node(pod, settings)
+
+
+def _admit_delegate(pod: Draft, settings: Settings) -> None:
+    """Another cluster has placed this pod here. It is held to our quota, and to what its class says about nodes."""
+    for key in (names.CONSTRAINTS_ANNOTATION, names.SPEC_SELECTS_ANNOTATION, names.RESOLVED_ANNOTATION):
+        pod.annotate(key, None)
+    apply_class.apply(pod, settings.catalog, settings.namespace_labels, unplaced=True)
+    pod.set_gate(names.QUOTA_GATE, True)
+    pod.set_gate(names.PLACEMENT_GATE, False)
+
+
+def _disown_delegate(pod: Draft, _: Settings) -> None:
+    remote.disown_delegate(pod)
+
+
+def _bring_home(pod: Draft, _: Settings) -> None:
+    remote.bring_home(pod)
 
 
 def _translate(pod: Draft, settings: Settings) -> None:
@@ -123,7 +147,7 @@ def _disown_mirror(pod: Draft, _: Settings) -> None:
 
 def _check_spelling(pod: Draft, _: Settings) -> None:
     """Warn of a key that was meant for podgate, or the pod would silently run just anywhere."""
-    known = (*_USER_ANNOTATIONS, *WEBHOOK_ANNOTATIONS, *(key for _, key in RELEASE_RECORDS))
+    known = (*_USER_ANNOTATIONS, *WEBHOOK_ANNOTATIONS, names.SOURCE_ANNOTATION, *(key for _, key in RELEASE_RECORDS))
     suspects = [key for key in pod.annotations if key.lower().startswith("podgate") and key not in known]
     for key in suspects[:_MAX_SPELLING_WARNINGS]:
         match = typed_yaml.nearest(key, _USER_ANNOTATIONS, cutoff=0.7)

@@ -111,8 +111,15 @@ def _narrow_again(old: Draft, new: Draft) -> None:
     if (new.spec.get("nodeSelector") or {}).items() <= narrowed.items():
         new.set_spec("nodeSelector", narrowed)
     tolerations = old.spec.get("tolerations") or []
-    if all(each in tolerations for each in new.spec.get("tolerations") or ()):
+    sent = new.spec.get("tolerations") or []
+    if names.FINALIZER in old.finalizers:  # A source's tolerations have lost their limits.
+        sent = [each if each in tolerations else _without_limit(each) for each in sent]
+    if all(each in tolerations for each in sent):
         new.set_spec("tolerations", tolerations)
+
+
+def _without_limit(toleration: Json) -> Json:
+    return {key: value for key, value in toleration.items() if key != "tolerationSeconds"}
 
 
 def _put_back_records(old: Draft, new: Draft) -> None:
@@ -122,6 +129,8 @@ def _put_back_records(old: Draft, new: Draft) -> None:
     for gate in names.GATES:
         if gate in old.gates:
             new.set_gate(gate, True)
+    if names.FINALIZER in old.finalizers and names.FINALIZER not in new.finalizers:
+        new.metadata["finalizers"] = [*new.finalizers, names.FINALIZER]
 
 
 def _same_items(left: list[Json], right: list[Json]) -> bool:

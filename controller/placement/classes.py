@@ -21,7 +21,7 @@ class Classes(classes.Catalog):
             return f"the pod was created with class {applied.name}, and cannot change to {name}; create the pod again"
         if applied.conflict:
             return applied.conflict
-        if applied.pod != wanted.pod or (applied.cluster != wanted.cluster and not applied.daemon):
+        if applied.pod != wanted.pod or (applied.cluster != wanted.cluster and not applied.unplaced):
             return f"class {name} has changed since it was applied to the pod; create the pod again"
         for key, value in wanted.pod.get("labels", {}).items():
             if labels.get(key) != value:

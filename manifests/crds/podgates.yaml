@@ -175,6 +175,14 @@ spec:
                   for it run unchanged.
                 type: boolean
                 default: false
+              delegators:
+                description: Users as whom another cluster's podgate sends pods here, beside the accounts that `podgate
+                  join` makes. Their delegates wait for quota, but are not placed again.
+                type: array
+                items:
+                  type: string
+                  maxLength: 512
+                maxItems: 64
             default: {}
           status:
             description: What podgate last observed.

@@ -1,6 +1,6 @@
 """PodGate: the settings and the health of the install."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -42,6 +42,9 @@ class PodGateSpec(Model):
     """How the pods of DaemonSets are treated."""
     admiralty_annotations: bool = False
     """Read Admiralty's annotations on new pods as podgate's own, so that manifests written for it run unchanged."""
+    delegators: list[Annotated[str, Field(max_length=512)]] | None = Field(None, max_length=64)
+    """Users as whom another cluster's podgate sends pods here, beside the accounts that `podgate join` makes. Their
+    delegates wait for quota, but are not placed again."""
 
 
 class CertificateStatus(Model):

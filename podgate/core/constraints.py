@@ -23,8 +23,8 @@ class Applied:
     """The class's `spec.pod`, all of which the pod now has."""
     cluster: Json | None = None
     """The class's `spec.cluster`."""
-    daemon: bool = False
-    """The pod is a DaemonSet's, so it was not given `cluster`."""
+    unplaced: bool = False
+    """The pod is a DaemonSet's or a delegate, so it was not given `cluster`."""
     conflict: str | None = None
     """Why nothing of the class could be applied."""
 
