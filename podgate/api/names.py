@@ -59,6 +59,8 @@ WITHDRAWAL_FINALIZER: Final = "podgate.dev/withdrawal"
 ORIGIN_LABEL: Final = "podgate.dev/origin"
 SOURCE_UID_LABEL: Final = "podgate.dev/source-uid"
 SOURCE_ANNOTATION: Final = "podgate.dev/source"
+JOINED_LABEL: Final = "podgate.dev/joined-from"
+"""On what `podgate join` makes. ORIGIN_LABEL would have it swept away as an orphan."""
 REMOTE_NAMESPACE: Final = "podgate-remote"
 """Holds the accounts that `podgate join` makes."""
 

@@ -13,6 +13,7 @@ _MODULES = {
     "status": "status",
     "why": "why",
     "queue": "queue",
+    "join": "join",
     "import": "import_quotas",
     "manifests": "manifests",
     "run": "serve",

@@ -11,7 +11,7 @@ from podgate.kube.resources import Resource
 
 log = logging.getLogger(__name__)
 
-_ID_PROPERTIES = ("cluster.clusterset.k8s.io", "id.k8s.io")  # The second is the first one's former name.
+ID_PROPERTIES = ("cluster.clusterset.k8s.io", "id.k8s.io")  # The second is the first one's former name.
 _POLL_SECONDS = 30
 _RETRY_SECONDS = 2
 
@@ -40,7 +40,7 @@ async def _declared_ids(client: Client) -> list[str]:
     try:
         version = (await client.request("GET", "/apis/about.k8s.io"))["preferredVersion"]["groupVersion"]
         properties = Resource(version, "ClusterProperty", "clusterproperties", namespaced=False)
-        found = [await client.find(properties, name) for name in _ID_PROPERTIES]
+        found = [await client.find(properties, name) for name in ID_PROPERTIES]
     except errors.ApiError as error:
         if error.status not in (403, 404):  # Any other failure must not pass for a cluster that has lost its ID.
             raise

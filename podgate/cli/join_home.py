@@ -1,0 +1,82 @@
+"""What `podgate join` checks and writes at home."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Sequence
+
+import click
+
+from podgate.api import names
+from podgate.api.raw import Json, dig
+from podgate.cli import join_objects
+from podgate.cli.join_target import MANAGER
+from podgate.kube import errors, resources
+from podgate.kube.client import Client, Patch
+
+
+async def check(home: Client, cluster: Json, target_ids: Sequence[str]) -> Json | None:
+    """Refuse a join that cannot work, without changing anything. Return the TargetCluster if it exists already."""
+    name = cluster["metadata"]["name"]
+    stored = {body["metadata"]["name"]: body for body in await home.items(resources.TARGET_CLUSTERS)}
+    with contextlib.suppress(errors.Conflict):  # It was found valid first.
+        await home.create(resources.TARGET_CLUSTERS, cluster, dry_run=True)
+    for body in stored.values():
+        if clash := _clash(body, name, target_ids):
+            raise click.ClickException(clash)
+    secret = await home.find(resources.SECRETS, join_objects.secret_name(name), names.NAMESPACE)
+    if secret and not dig(secret, "metadata", "labels", names.JOINED_LABEL):
+        raise click.ClickException(
+            f"Secret {names.NAMESPACE}/{secret['metadata']['name']} was not made by podgate join; "
+            "delete it, or choose another name"
+        )
+    question = {"user": names.USERNAME, "resourceAttributes": {"verb": "create", "resource": "nodes"}}
+    if not (await home.create(resources.ACCESS_REVIEWS, {"spec": question}))["status"]["allowed"]:
+        raise click.ClickException(
+            "podgate lacks the rights for remote clusters; grant them with `kubectl apply -k manifests/remote/`, "
+            "or install with `podgate manifests --remote`"
+        )
+    return stored.get(name)
+
+
+def _clash(stored: Json, name: str, target_ids: Sequence[str]) -> str | None:
+    other = stored["metadata"]["name"]
+    if "kubeconfigSecretRef" not in stored["spec"]:
+        return f"TargetCluster {name} is a local one; choose another name" if other == name else None
+    known_id = stored["spec"].get("clusterID") or dig(stored, "status", "pinnedClusterID")
+    if other != name:
+        return f"this cluster is already joined as {other}; use that name" if known_id in target_ids else None
+    if known_id and known_id not in target_ids:
+        return f"TargetCluster {name} is another cluster, with the ID {known_id}; delete it, or choose another name"
+    if "deletionTimestamp" in stored["metadata"]:
+        return f"TargetCluster {name} is being deleted; wait until it is gone, or set its spec.abandon"
+    return None
+
+
+async def store(home: Client, cluster: Json, existing: Json | None, origin: str, kubeconfig: str) -> Json:
+    """Write the Secret before the TargetCluster, so that the controller never finds it missing."""
+    name = cluster["metadata"]["name"]
+    await home.apply(join_objects.kubeconfig_secret(name, origin, kubeconfig, existing), manager=MANAGER)
+    stored = await home.apply(cluster, manager=MANAGER)
+    await home.apply(join_objects.kubeconfig_secret(name, origin, kubeconfig, stored), manager=MANAGER)
+    selector = cluster["spec"].get("namespaceSelector")
+    if selector is not None and stored["spec"]["namespaceSelector"] != selector:  # It was merged with someone else's.
+        patch = [{"op": "add", "path": "/spec/namespaceSelector", "value": selector}]
+        return await home.patch(resources.TARGET_CLUSTERS, name, patch, kind=Patch.JSON)
+    return stored
+
+
+async def wait_until_connected(home: Client, name: str, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while True:
+        conditions = dig(await home.get(resources.TARGET_CLUSTERS, name), "status", "conditions") or ()
+        connected: Json = next((entry for entry in conditions if entry["type"] == "Connected"), {})
+        if connected.get("status") == "True":
+            return
+        if time.monotonic() >= deadline:
+            problem = connected.get("message") or "the controller has not reported on it; see `podgate status`"
+            raise click.ClickException(
+                f"{name} is joined, but not connected after {seconds:g} s: {problem}. "
+                "If podgate reaches it at another address than you do, join again with --server"
+            )
+        await asyncio.sleep(0.1)

@@ -1,0 +1,114 @@
+"""The objects that `podgate join` writes: an account in the target, and its kubeconfig and TargetCluster at home.
+
+`origin` is the UID of home's kube-system. It names the account, so that several clusters can join one target.
+"""
+
+import base64
+from collections.abc import Sequence
+
+import yaml
+
+from podgate.api import names
+from podgate.api.raw import Json, Labels
+from podgate.kube import identity, resources
+from podgate.kube.resources import Resource
+
+_RBAC = "rbac.authorization.k8s.io"
+_OBSERVE = [
+    {"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list", "watch"]},
+    {"apiGroups": [""], "resources": ["namespaces"], "resourceNames": ["kube-system"], "verbs": ["get"]},
+    {
+        "apiGroups": ["about.k8s.io"],
+        "resources": ["clusterproperties"],
+        "resourceNames": list(identity.ID_PROPERTIES),
+        "verbs": ["get"],
+    },
+]
+_RUN = [
+    {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "create", "patch", "delete"]},
+    {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]},
+    {
+        "apiGroups": [""],
+        "resources": ["configmaps", "secrets"],
+        "verbs": ["get", "list", "create", "update", "patch", "delete"],
+    },
+]
+
+
+def account_name(origin: str) -> str:
+    """The name of the service account, and of the Secret that holds its token."""
+    return f"podgate-{origin}"
+
+
+def account(origin: str, namespaces: Sequence[str] = ()) -> list[Json]:
+    """What the target needs, in the order to apply it. The account may write only in `namespaces`, if any are given."""
+    name, home = account_name(origin), names.REMOTE_NAMESPACE
+    observe, run = f"{name}-observe", f"{name}-run"
+
+    def binding(role: str, namespace: str | None = None) -> Json:
+        return _object(
+            resources.ROLE_BINDINGS if namespace else resources.CLUSTER_ROLE_BINDINGS, origin, role, namespace
+        ) | {
+            "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": home}],
+        }
+
+    token = _object(resources.SECRETS, origin, name, home) | {"type": "kubernetes.io/service-account-token"}
+    token["metadata"]["annotations"] = {"kubernetes.io/service-account.name": name}
+    return [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}},
+        _object(resources.SERVICE_ACCOUNTS, origin, name, home) | {"automountServiceAccountToken": False},
+        token,
+        _object(resources.CLUSTER_ROLES, origin, observe) | {"rules": _OBSERVE},
+        _object(resources.CLUSTER_ROLES, origin, run) | {"rules": _RUN},
+        binding(observe),
+        *([binding(run, namespace) for namespace in namespaces] or [binding(run)]),
+    ]
+
+
+def kubeconfig(server: str, authority: bytes, token: str, server_name: str | None = None) -> str:
+    """A kubeconfig that names no file. With no `authority`, the server's certificate must be publicly trusted."""
+    cluster = {"server": server, "certificate-authority-data": _encoded(authority), "tls-server-name": server_name}
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "target", "cluster": {key: value for key, value in cluster.items() if value}}],
+        "users": [{"name": "podgate", "user": {"token": token}}],
+        "contexts": [{"name": "target", "context": {"cluster": "target", "user": "podgate"}}],
+        "current-context": "target",
+    }
+    return yaml.safe_dump(config)
+
+
+def secret_name(cluster: str) -> str:
+    return f"kubeconfig-{cluster}"
+
+
+def kubeconfig_secret(cluster: str, origin: str, config: str, owner: Json | None = None) -> Json:
+    """The Secret at home. It goes away with its `owner`, the TargetCluster."""
+    secret = _object(resources.SECRETS, origin, secret_name(cluster), names.NAMESPACE)
+    if owner:
+        kind = {"apiVersion": names.API_VERSION, "kind": resources.TARGET_CLUSTERS.kind}
+        secret["metadata"]["ownerReferences"] = [{**kind, "name": cluster, "uid": owner["metadata"]["uid"]}]
+    return secret | {"data": {"kubeconfig": _encoded(config.encode())}}
+
+
+def target_cluster(name: str, cluster_id: str, labels: Labels, namespace_selector: Json | None) -> Json:
+    spec: Json = {"kubeconfigSecretRef": {"name": secret_name(name)}, "clusterID": cluster_id}
+    if namespace_selector is not None:
+        spec["namespaceSelector"] = namespace_selector
+    return {
+        "apiVersion": names.API_VERSION,
+        "kind": resources.TARGET_CLUSTERS.kind,
+        "metadata": {"name": name, "labels": dict(labels)},
+        "spec": spec,
+    }
+
+
+def _object(resource: Resource, origin: str, name: str, namespace: str | None = None) -> Json:
+    metadata = {"name": name, "labels": {names.JOINED_LABEL: origin}} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
+
+
+def _encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()
