@@ -79,7 +79,8 @@ class Copies:
             return
         for copy in changed:
             self._queue.add(copy)
-            self._needed.set()
+            if copy in self._users.demands:
+                self._needed.set()
 
     def _copies(self, link: Link, source: Json) -> dict[Copy, needs.Need]:
         metadata = source["metadata"]
@@ -140,7 +141,7 @@ class Copies:
                 await tasks.pause(self._needed, None)
             async with tasks.background(*(self._informer(kind).run() for kind in copy_store.RESOURCES)):
                 while self._users.demands:
-                    await asyncio.sleep(_IDLE_SECONDS)
+                    await tasks.pause(self._needed, _IDLE_SECONDS)
 
     def _informer(self, kind: str) -> Informer:
         def touch(ref: Ref) -> None:
