@@ -1,6 +1,7 @@
 """Everything that only the holder of the Lease does, for the length of one term."""
 
 import asyncio
+from functools import partial
 
 from podgate.certs.rotate import Rotation
 from podgate.controller import bookkeeping
@@ -8,6 +9,7 @@ from podgate.controller.admission import Admission
 from podgate.controller.bindings.keeper import Keeper
 from podgate.controller.explain import Explainer
 from podgate.controller.loop import ReleaseLoop
+from podgate.controller.remote import service as remote
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.controller.status.quota_reporter import QuotaReporter
@@ -19,7 +21,14 @@ from podgate.kube.lease import Lease
 
 class Leader:
     def __init__(
-        self, client: Client, state: State, sources: Sources, lease: Lease, rotation: Rotation, wake: asyncio.Event
+        self,
+        client: Client,
+        state: State,
+        sources: Sources,
+        lease: Lease,
+        rotation: Rotation,
+        wake: asyncio.Event,
+        remote_options: remote.Options,
     ) -> None:
         self.client = client
         self.admission = Admission(client)
@@ -27,7 +36,12 @@ class Leader:
         self.caught_up = False
         self._state = state
         self._sources = sources
-        self._loop = ReleaseLoop(client, state, wake, may_release=lambda: lease.held and sources.synced)
+
+        def may_write() -> bool:
+            return lease.held and sources.synced
+
+        self._loop = ReleaseLoop(client, state, wake, may_write)
+        self._serve_remote = partial(remote.serve, client, state, sources, rotation, remote_options, may_write)
         self._explainer = Explainer(client, state, is_busy=lambda: self._loop.outbox.backed_up)
         self._reporter = Reporter(client, state, sources, self.admission, rotation, lease.identity)
         self._started = asyncio.Event()
@@ -58,6 +72,7 @@ class Leader:
             self._explainer.run(),
             self._reporter.run(),
             self.quotas.run(),
+            self._serve_remote(),
             Keeper(self._state, self._sources.bindings, is_busy=lambda: self._loop.outbox.backed_up).run(),
             bookkeeping.record_older_pods(self.client, self._state),
             bookkeeping.recount_now_and_then(self._state),

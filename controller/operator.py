@@ -11,6 +11,7 @@ import kopf
 from podgate.certs.rotate import Rotation
 from podgate.controller import handlers
 from podgate.controller.leader import Leader
+from podgate.controller.remote import service as remote
 from podgate.controller.resize import ResizeWebhook
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
@@ -22,7 +23,14 @@ log = logging.getLogger(__name__)
 
 
 class Controller:
-    def __init__(self, client: Client, rotation: Rotation, lease: Lease, reclaim_signals: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        rotation: Rotation,
+        lease: Lease,
+        remote_options: remote.Options,
+        reclaim_signals: Callable[[], None],
+    ) -> None:
         """kopf takes over SIGINT and SIGTERM each time it starts, so `reclaim_signals` is called after that."""
         self._reclaim_signals = reclaim_signals
         self._client = client
@@ -31,6 +39,7 @@ class Controller:
         self._state = State(time.time, self._wake.set)
         self._sources = Sources(client, self._state)
         self._lease = lease
+        self._remote_options = remote_options
         self._leader: Leader | None = None
         self.resizes = ResizeWebhook(
             self._state, self._sources, lease, rotation, lambda: self._leader is not None and self._leader.caught_up
@@ -59,7 +68,9 @@ class Controller:
         while True:
             await self._lease.acquired()
             log.info("leading as %s", self._lease.identity)
-            leader = Leader(self._client, self._state, self._sources, self._lease, self._rotation, self._wake)
+            leader = Leader(
+                self._client, self._state, self._sources, self._lease, self._rotation, self._wake, self._remote_options
+            )
             self._leader = leader
             try:
                 await tasks.race(self._lease.lost(), leader.ended(), _operate(leader, self._reclaim_signals))

@@ -1,9 +1,10 @@
-"""The leader's work on remote clusters: events in, and one queue for each cluster, so that a slow one delays no other."""
+"""The leader's work on remote clusters: each has a queue of its own, so that a slow one delays no other."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from podgate.api.raw import Json
 from podgate.certs.rotate import Rotation
@@ -30,23 +31,24 @@ _Job = str | tuple[str, str]
 """The UID of a pod at home, or the namespace and name of a delegate."""
 
 
+class Options(NamedTuple):
+    logs_host: str
+    logs_port: int
+    allowed_plugins: tuple[str, ...]
+
+
 async def serve(
-    client: Client,
-    state: State,
-    sources: Sources,
-    rotation: Rotation,
-    logs_at: tuple[str, int],
-    may_write: Callable[[], bool],
+    client: Client, state: State, sources: Sources, rotation: Rotation, options: Options, may_write: Callable[[], bool]
 ) -> None:
     relay = LogRelay(client, rotation, lambda namespace, name: service.locate(namespace, name))
-    async with relay.listening(*logs_at) as port:
-        service = Remote(client, state, sources, (logs_at[0], port), may_write)
+    async with relay.listening(options.logs_host, options.logs_port) as port:
+        service = Remote(client, state, sources, options._replace(logs_port=port), may_write)
         await service.run()
 
 
 class Remote:
     def __init__(
-        self, client: Client, state: State, sources: Sources, logs_at: tuple[str, int], may_write: Callable[[], bool]
+        self, client: Client, state: State, sources: Sources, options: Options, may_write: Callable[[], bool]
     ) -> None:
         self._client = client
         self._state = state
@@ -55,7 +57,8 @@ class Remote:
         self._queues: dict[str, WorkQueue[_Job]] = {}
         self._unstarted: asyncio.Queue[WorkQueue[_Job]] = asyncio.Queue()
         self._delegates_of: defaultdict[str, set[tuple[str, tuple[str, str]]]] = defaultdict(set)
-        self._links = Links(client, state, sources, logs_at, self._on_delegate, self._on_link)
+        relay = options.logs_host, options.logs_port
+        self._links = Links(client, state, sources, relay, self._on_delegate, self._on_link, options.allowed_plugins)
         self._copies = Copies(client, sources.away, self._links)
         self._links.before_leaving = self._copies.sweep
         self._home = Home(client, state, sources.away, sources.bindings)
@@ -123,9 +126,10 @@ class Remote:
     async def _do(self, cluster: str, job: _Job) -> float | None:
         link = self._links.get(cluster)
         if isinstance(job, tuple):
-            if link and link.usable and (delegate := link.delegates.get(job)):
-                if not orphans.is_wanted(delegate, cluster, self._away.pods.get(abroad.source_uid(delegate))):
-                    await orphans.sweep(self._client, link, delegate)
+            delegate = link.delegates.get(job) if link and link.usable else None
+            source = self._away.pods.get(abroad.source_uid(delegate)) if delegate else None
+            if link and delegate and not orphans.is_wanted(delegate, cluster, source):
+                await orphans.sweep(self._client, link, delegate)
         elif (body := self._away.pods.get(job)) and away.is_source(body) and away.cluster_of(body) == cluster:
             return await self._handover.step(source_pods.read(body), link)
         elif (stray := self._away.strays.get(job)) and link and not self._state.fleet.has_node(stray.node):

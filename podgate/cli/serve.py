@@ -16,6 +16,7 @@ from podgate.api import names
 from podgate.certs.rotate import Rotation
 from podgate.cli import install, listeners, options
 from podgate.controller.operator import Controller
+from podgate.controller.remote import service as remote
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.lease import Lease
@@ -40,14 +41,31 @@ _lease = click.option(
     show_default=True,
     help="How long a standby waits before it takes over from a silent leader.",
 )
+_logs_port = click.option(
+    "--logs-port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    help="Where the API server reads the logs of pods in remote clusters. By default, any free port.",
+)
+_plugins = click.option(
+    "--allow-exec-plugin",
+    "plugins",
+    metavar="COMMAND",
+    multiple=True,
+    help="Let a remote cluster's kubeconfig run this command to log in. Repeat it for several.",
+)
 
 
 @click.command()
 @click.option("--install", "installing", is_flag=True, help="First apply the manifests, less the Deployments.")
 @_port
 @_lease
+@_logs_port
+@_plugins
 @options.connected
-async def run(admin: Client, installing: bool, port: int, lease_seconds: int) -> None:
+async def run(
+    admin: Client, installing: bool, port: int, lease_seconds: int, logs_port: int, plugins: tuple[str, ...]
+) -> None:
     """Run the webhook and the controller here, outside the cluster.
 
     The API server must be able to reach this process on 127.0.0.1.
@@ -55,7 +73,7 @@ async def run(admin: Client, installing: bool, port: int, lease_seconds: int) ->
     async with Client(admin.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as client:
         process = _Process(client, _LOOPBACK, port)
         process.add_webhook()
-        controller = process.add_controller(lease_seconds)
+        controller = process.add_controller(lease_seconds, logs_port, plugins)
         process.checks.append(lambda: controller.admission_works)
         await process.serve(lambda: _prepare(admin, f"https://{_LOOPBACK}:{port}" if installing else None))
 
@@ -73,11 +91,13 @@ async def webhook(client: Client, port: int) -> None:
 @click.command()
 @_port
 @_lease
+@_logs_port
+@_plugins
 @options.connected
-async def controller(client: Client, port: int, lease_seconds: int) -> None:
+async def controller(client: Client, port: int, lease_seconds: int, logs_port: int, plugins: tuple[str, ...]) -> None:
     """Run the controller, as its Deployment does."""
     process = _Process(client, None, port)
-    process.add_controller(lease_seconds)
+    process.add_controller(lease_seconds, logs_port, plugins)
     await process.serve(lambda: _prepare(client))
 
 
@@ -104,13 +124,15 @@ class _Process:
         self._parts.append(part.run)
         self.checks.append(lambda: part.ready)
 
-    def add_controller(self, lease_seconds: int) -> Controller:
+    def add_controller(self, lease_seconds: int, logs_port: int, plugins: tuple[str, ...]) -> Controller:
         # Only one process can listen on a port, so a restarted one may take its predecessor's Lease at once.
         identity = os.environ.get("POD_ID") or f"{socket.gethostname()}-{uuid.getnode():x}:{self._port}"
         host = self._host or os.environ.get("POD_IP") or _LOOPBACK
         address = f"[{host}]:{self._port}" if ":" in host else f"{host}:{self._port}"
         lease = Lease(self._client.credentials, names.NAMESPACE, names.LEASE, identity, lease_seconds, address)
-        part = Controller(self._client, self._rotation, lease, self._catch_signals)
+        part = Controller(
+            self._client, self._rotation, lease, remote.Options(host, logs_port, plugins), self._catch_signals
+        )
         self._routes += part.resizes.routes()
         self._parts.append(part.run)
         self.checks.append(lambda: part.ready)
