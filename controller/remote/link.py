@@ -33,7 +33,7 @@ _PATIENCE_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class Home:
+class Shared:
     """What all links share."""
 
     client: Client
@@ -52,22 +52,22 @@ class _WrongCluster(errors.KubeError):
 
 
 class Link:
-    def __init__(self, home: Home, body: Json) -> None:
+    def __init__(self, shared: Shared, body: Json) -> None:
         self.name: str = body["metadata"]["name"]
         self.body = body
         self.spec = TargetClusterSpec.model_validate(body["spec"])
-        self.origin = home.state.fleet.local_ids[-1]
+        self.origin = shared.state.fleet.local_ids[-1]
         self.ids: tuple[str, ...] = ()
         self.usable = False
         self.problem: str | None = None
         """Why it is not usable. None during the first attempt."""
         self.accepted_ids = _accepted_before(body)
         """The IDs of the cluster that it stands for, whatever its kubeconfig leads to now."""
-        self._home = home
-        self._connection = Connection(home.client, home.allowed_plugins)
-        self._view = View(self.name, home.state, self.origin, lambda pod: home.on_delegate(self, pod))
+        self._shared = shared
+        self._connection = Connection(shared.client, shared.allowed_plugins)
+        self._view = View(self.name, shared.state, self.origin, lambda pod: shared.on_delegate(self, pod))
         self.delegates = self._view.delegates
-        self.presence = Presence(home, self)
+        self.presence = Presence(shared, self)
         self._version: str | None = None
         self._failing_since: float | None = None
         self._down_since = _down_since(body)
@@ -116,7 +116,7 @@ class Link:
     def close(self) -> None:
         """Take the cluster out of placement's sight, at once. The caller cancels `run`."""
         self._closed, self.usable = True, False
-        self._home.state.set_link(self.name, None)
+        self._shared.state.set_link(self.name, None)
         self._view.close()
 
     async def _follow(self) -> None:
@@ -160,7 +160,7 @@ class Link:
             return wrong
         if self.origin in self.ids:
             return "its kubeconfig leads to this very cluster; for nodes here, use spec.nodeSelector"
-        rivals = [link for link in self._home.links() if set(link.accepted_ids) & set(self.ids)]
+        rivals = [link for link in self._shared.links() if set(link.accepted_ids) & set(self.ids)]
         first = min(rivals, key=lambda link: (link.body["metadata"]["creationTimestamp"], link.name), default=self)
         return None if first is self else f"it is the same cluster as TargetCluster {first.name}; delete one of them"
 
@@ -180,7 +180,7 @@ class Link:
             log.info("connected to cluster %s", self.name)
         self.usable, self.problem = problem is None, problem
         self._down_since = (self._down_since or time.time()) if problem else None
-        self._home.state.set_link(self.name, LinkState(self.ids, problem, self._version))
+        self._shared.state.set_link(self.name, LinkState(self.ids, problem, self._version))
         self._announce()
 
     async def _mind_the_clock(self) -> None:
@@ -196,7 +196,7 @@ class Link:
         if (standing := self._standing()) != self._announced:
             self._announced = standing
             self.presence.stir()
-            self._home.on_link(self.name)
+            self._shared.on_link(self.name)
 
 
 def _connected(body: Json) -> Json:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 
 from podgate.api.raw import Json
-from podgate.controller.remote.link import Home, Link
+from podgate.controller.remote.link import Link, Shared
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.kube import errors, tasks
@@ -31,7 +31,7 @@ class Links:
         self.before_leaving: Callable[[Link], Awaitable[None]] | None = None
         """Removes our objects from a cluster whose TargetCluster is being deleted."""
         self._targets = sources.targets
-        self._home = Home(
+        self._shared = Shared(
             client, state, sources.away, endpoint, allowed_plugins, self.all, on_delegate, self._announce, self._leave
         )
         self._links: dict[str, Link] = {}
@@ -82,7 +82,7 @@ class Links:
         if link:
             self._links.pop(name).close()
         if body and "kubeconfigSecretRef" in body["spec"]:
-            self._links[name] = Link(self._home, body)
+            self._links[name] = Link(self._shared, body)
         if link is not self.get(name):
             self._changed.set()
             self._announce(name)

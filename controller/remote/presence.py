@@ -21,7 +21,7 @@ from podgate.kube.resources import NODES, TARGET_CLUSTERS
 from podgate.kube.workqueue import WorkQueue
 
 if TYPE_CHECKING:
-    from podgate.controller.remote.link import Home, Link
+    from podgate.controller.remote.link import Link, Shared
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +30,11 @@ _HEARTBEAT_SECONDS = virtual_node.LEASE_SECONDS / 4
 
 
 class Presence:
-    def __init__(self, home: "Home", link: "Link") -> None:
-        self._home = home
+    def __init__(self, shared: "Shared", link: "Link") -> None:
+        self._shared = shared
         self._link = link
         self._node_name = names.virtual_node(link.name)
-        self._nodes = Cache(home.client, NODES, lambda _: self._see_node(), fields=f"metadata.name={self._node_name}")
+        self._nodes = Cache(shared.client, NODES, lambda _: self._see_node(), fields=f"metadata.name={self._node_name}")
         self._node: Json | None = None
         self._written: Latest[str] = Latest()
         self._used_at = time.monotonic()
@@ -65,10 +65,10 @@ class Presence:
         self.check()
 
     async def remove_node(self) -> None:
-        node = self._own_node and await self._home.client.find(NODES, self._node_name)
+        node = self._own_node and await self._shared.client.find(NODES, self._node_name)
         owners = [owner["uid"] for owner in dig(node, "metadata", "ownerReferences") or ()]
         if node and self._link.body["metadata"]["uid"] in owners:  # A namesake may have taken it over.
-            await self._home.client.delete(NODES, self._node_name, uid=node["metadata"]["uid"])
+            await self._shared.client.delete(NODES, self._node_name, uid=node["metadata"]["uid"])
 
     @property
     def _own_node(self) -> Json | None:
@@ -90,11 +90,11 @@ class Presence:
         link, taints = self._link, dig(self._node, "spec", "taints") or ()
         was_reachable = all(taint["key"] != names.UNREACHABLE_TAINT for taint in taints)
         reachable = link.usable or (link.problem is None and was_reachable)
-        return virtual_node.build(link.body, self._home.endpoint, times.show(time.time()), reachable=reachable)
+        return virtual_node.build(link.body, self._shared.endpoint, times.show(time.time()), reachable=reachable)
 
     async def _create_node(self) -> None:
         with contextlib.suppress(errors.Conflict):
-            await self._home.client.create(NODES, self._wanted())
+            await self._shared.client.create(NODES, self._wanted())
         if self._node is None:  # Let the cache say whose it is.
             try:
                 await asyncio.wait_for(self._nodes.resync(), _HEARTBEAT_SECONDS)
@@ -103,8 +103,8 @@ class Presence:
 
     async def _keep_node(self) -> None:
         await self._nodes.synced.wait()
-        link, client = self._link, self._home.client
-        if self._node is None and (link.accepted_ids or self._home.away.in_cluster(link.name)):
+        link, client = self._link, self._shared.client
+        if self._node is None and (link.accepted_ids or self._shared.away.in_cluster(link.name)):
             await self._create_node()
         elif node := self._own_node:
             with contextlib.suppress(errors.Conflict, errors.NotFound):  # The watch will bring the news.
@@ -115,7 +115,7 @@ class Presence:
 
     async def _beat(self) -> None:
         # A connection of its own, so that a heartbeat never waits behind other writes.
-        async with Client(self._home.client.credentials, timeout=_HEARTBEAT_SECONDS) as client:
+        async with Client(self._shared.client.credentials, timeout=_HEARTBEAT_SECONDS) as client:
             while True:
                 pause = _HEARTBEAT_SECONDS
                 try:
@@ -142,7 +142,7 @@ class Presence:
         self._queue.add("finalizer", after=0.25 if link.deleting else 1)
 
     def _in_use(self) -> bool:
-        return bool(self._home.away.in_cluster(self._link.name) or (self._link.delegates and not self._link.lost))
+        return bool(self._shared.away.in_cluster(self._link.name) or (self._link.delegates and not self._link.lost))
 
     def _may_let_go(self) -> bool:
         """Only a cluster that answers can show that nothing of ours is left in it."""
@@ -152,13 +152,13 @@ class Presence:
 
     async def _sweep(self) -> None:
         try:
-            await self._home.before_leaving(self._link)
+            await self._shared.before_leaving(self._link)
         except errors.KubeError:
             if not self._link.lost:
                 raise
 
     async def _set_finalizer(self, wanted: bool) -> None:
-        client, name = self._home.client, self._link.name
+        client, name = self._shared.client, self._link.name
         while _is_held(target := self._target) != wanted:
             others = [each for each in target["metadata"].get("finalizers", ()) if each != names.FINALIZER]
             metadata = {key: target["metadata"][key] for key in ("uid", "resourceVersion")}
