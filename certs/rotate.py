@@ -55,6 +55,12 @@ class Rotation:
     def ca_bundle(self) -> bytes:
         return self._held.bundle if self._held else b""
 
+    def load_into(self, context: ssl.SSLContext) -> None:
+        """Give another context the certificate that is being served now."""
+        if self._served is None:
+            raise errors.ConfigError("podgate has no certificate of its own yet")
+        _load(context, self._served)
+
     async def run(self) -> None:
         await tasks.race(self._keep_up(), self._secrets.run(), *(cache.run() for cache in self._configurations))
 
@@ -129,9 +135,13 @@ class Rotation:
             switch_time = renewal.switch_time(self._served, held, self._published_at, self._lifetimes)
             if time.time() < switch_time:
                 return switch_time
-            with tempfile.NamedTemporaryFile() as file:  # The ssl module reads keys only from files.
-                file.write(held.serving.certificate_pem + held.serving.key_pem)
-                file.flush()
-                self.server_context.load_cert_chain(file.name)
+            _load(self.server_context, held.serving)
             self._served = held.serving
         return math.inf
+
+
+def _load(context: ssl.SSLContext, pair: issue.KeyPair) -> None:
+    with tempfile.NamedTemporaryFile() as file:  # The ssl module reads keys only from files.
+        file.write(pair.certificate_pem + pair.key_pem)
+        file.flush()
+        context.load_cert_chain(file.name)

@@ -25,7 +25,8 @@ spec:
         - name: controller
           image: podgate:latest
           imagePullPolicy: IfNotPresent
-          args: [controller, --port, "8443"]
+          # Firewalls let an API server reach the kubelet's port, so the virtual nodes use the same one.
+          args: [controller, --port, "8443", --logs-port, "10250"]
           env:
             - name: POD_ID
               valueFrom:
@@ -36,6 +37,7 @@ spec:
           ports:
             - {name: https, containerPort: 8443}
             - {name: http, containerPort: 8444}
+            - {name: logs, containerPort: 10250}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
