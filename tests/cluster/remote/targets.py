@@ -1,17 +1,18 @@
 """A further control plane, and what joining it as a TargetCluster takes."""
 
-import base64
 import contextlib
+import json
 from dataclasses import dataclass
-from pathlib import Path
-
-import yaml
 
 from podgate.api import names
+from podgate.cli import join_objects
 from podgate.kube import errors, resources
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.nodes import SimulatedNodes
 from podgate.sandbox.proxy import Proxy
+from podgate.sandbox.waiting import eventually
+
+_ORIGIN = "tests"
 
 
 class Remote:
@@ -38,29 +39,22 @@ class Remote:
             await self.client.create(resources.SERVICE_ACCOUNTS, {"metadata": {"name": "default", "namespace": name}})
 
     def kubeconfig(self, server=None):
-        """The text of a kubeconfig for podgate's account here."""
-        authority = base64.b64encode(Path(self.client.credentials.ca_file).read_bytes()).decode()
-        cluster = {"server": server or self.client.credentials.server, "certificate-authority-data": authority}
-        config = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": self.name, "cluster": cluster}],
-            "users": [{"name": "podgate", "user": {"token": self.token}}],
-            "contexts": [{"name": self.name, "context": {"cluster": self.name, "user": "podgate"}}],
-            "current-context": self.name,
-        }
-        return yaml.safe_dump(config)
+        """The text of a kubeconfig for the account that `podgate join` would make here."""
+        return kubeconfig(self.plane, server or self.client.credentials.server, self.token)
 
     async def _make_account(self):
-        await self.add_namespace(names.REMOTE_NAMESPACE)
-        binding = {
-            "metadata": {"name": "tests"},
-            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-            "subjects": [{"kind": "ServiceAccount", "name": "default", "namespace": names.REMOTE_NAMESPACE}],
-        }
-        await self.client.create(resources.CLUSTER_ROLE_BINDINGS, binding)
-        path = resources.SERVICE_ACCOUNTS.path(names.REMOTE_NAMESPACE, "default", "token")
-        return (await self.client.request("POST", path, {"spec": {"expirationSeconds": 86400}}))["status"]["token"]
+        for body in join_objects.account(_ORIGIN):
+            await self.client.apply(body)
+        return await token_of(self.plane, names.REMOTE_NAMESPACE, join_objects.account_name(_ORIGIN))
+
+
+async def token_of(plane, namespace, account):
+    path = resources.SERVICE_ACCOUNTS.path(namespace, account, "token")
+    return (await plane.client.request("POST", path, {"spec": {"expirationSeconds": 86400}}))["status"]["token"]
+
+
+def kubeconfig(plane, server, token):
+    return join_objects.kubeconfig(server, plane.pki.authority.certificate.read_bytes(), token)
 
 
 @dataclass
@@ -90,6 +84,34 @@ class Target:
         labels = f"{names.SOURCE_UID_LABEL}={source['metadata']['uid']}" if source else names.ORIGIN_LABEL
         return await self.client.items(resources.PODS, self.namespace, labels=labels)
 
+    async def delegate(self, source, holds=lambda pod: True):
+        """Wait until a pod at home has one delegate there, of which `holds` is true, and return it."""
+
+        async def check():
+            found = await self.delegates(source)
+            assert len(found) == 1 and holds(found[0]), [(pod["metadata"], pod["status"]) for pod in found]
+            return found[0]
+
+        return await eventually(check)
+
+    async def edit(self, source, **metadata):
+        """Change the metadata of a pod's delegate."""
+        name = (await self.delegate(source))["metadata"]["name"]
+        await self.client.patch(resources.PODS, name, {"metadata": metadata}, self.namespace)
+
+    async def bind(self, delegate, node=None):
+        """Play the target's scheduler."""
+        name = delegate["metadata"]["name"]
+        binding = {"metadata": {"name": name}, "target": {"name": node or f"{self.remote.name}-0"}}
+        await self.client.request("POST", resources.PODS.path(self.namespace, name, "binding"), binding)
+
+    async def emptied(self, source=None):
+        async def check():
+            assert not [pod["metadata"] for pod in await self.delegates(source)]
+            return True
+
+        await eventually(check)
+
 
 async def erase(client, resource, body):
     """Delete an object at once, whatever finalizers it has."""
@@ -97,3 +119,33 @@ async def erase(client, resource, body):
     await client.delete(resource, name, namespace, grace_seconds=0)
     with contextlib.suppress(errors.NotFound):
         await client.patch(resource, name, {"metadata": {"finalizers": None}}, namespace)
+
+
+def wanting(cluster=None, *, first=None, annotations=None):
+    """The fields of a pod that must go to the cluster with the label name=`cluster`, or that prefers `first`."""
+    constraints = {"nodeSelector": {"name": cluster}} if cluster else {}
+    if first:
+        term = {"matchExpressions": [{"key": "name", "operator": "In", "values": [first]}]}
+        preferred = [{"weight": 100, "preference": term}]
+        constraints["affinity"] = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
+    return {"annotations": {names.CONSTRAINTS_ANNOTATION: json.dumps(constraints), **(annotations or {})}}
+
+
+async def binding_of(tenant, name, state, cluster):
+    """Wait until a pod's PodBinding has that state and cluster, and return it."""
+
+    async def check():
+        binding = await tenant.client.find(resources.POD_BINDINGS, name, tenant.namespace)
+        assert binding and (binding["spec"]["state"], binding["spec"]["targetCluster"]) == (state, cluster), binding
+        return binding
+
+    return await eventually(check)
+
+
+async def gone(client, resource, name, namespace=None):
+    async def check():
+        body = await client.find(resource, name, namespace)
+        assert body is None, body["metadata"]
+        return True
+
+    await eventually(check)
