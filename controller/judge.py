@@ -35,7 +35,7 @@ def judge(state: State, demand: Demand) -> Admit | Wait:
     if not candidates:
         return _no_cluster(objections)
     varies = any(account.quota.clusters for account in state.ledger.accounts_in(demand.namespace))
-    waits = []
+    waits: list[Wait] = []
     for candidate in candidates:
         verdict = _by_quota(state, demand, candidate.cluster.name)
         if isinstance(verdict, Admit):

@@ -99,7 +99,7 @@ def _manifest(pod: Subject, binding: Binding) -> Json:
         delegate=binding.delegate,
         attempts=list(binding.attempts) or None,
     )
-    spec = PodBindingSpec(podUID=binding.pod_uid, target_cluster=binding.cluster, state=binding.state)
+    spec = PodBindingSpec(pod_uid=binding.pod_uid, target_cluster=binding.cluster, state=binding.state)
     owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid, "controller": True}
     metadata = {
         "name": pod.name,

@@ -61,7 +61,7 @@ def rank(fleet: Fleet, applicants: Sequence[Applicant], namespace_labels: Labels
         for cluster in fleet.clusters.values()
     }
     view = _view(fleet, [each.resident for each in applicants], fits, namespace_labels)
-    stays_home = next(filter(None, (each.stays_home for each in applicants)), None)
+    stays_home = next((each.stays_home for each in applicants if each.stays_home), None)
     setbacks = {setback.cluster: setback for each in applicants for setback in each.setbacks}
     objections = {}
     for cluster, its_fits in fits.items():
