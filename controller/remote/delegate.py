@@ -27,7 +27,6 @@ _HOME_KEYS = (
     "kubernetes.io/limit-ranger",
 )
 _TEMPLATE_HASH = "pod-template-hash"
-_TOKEN_VOLUME_PREFIX = "kube-api-access-"
 _DEFAULT_TOLERATION_SECONDS = 300
 
 
@@ -88,7 +87,7 @@ def _set_account(pod: Json, namespace: str, spec: TargetClusterSpec) -> None:
 
 def _remove_token_volume(pod: Json) -> bool:
     volumes = pod.get("volumes") or []
-    added = {each["name"] for each in volumes if each["name"].startswith(_TOKEN_VOLUME_PREFIX) and "projected" in each}
+    added = {each["name"] for each in volumes if needs.is_token_volume(each)}
     _set(pod, "volumes", [each for each in volumes if each["name"] not in added])
     for container in portable.containers(pod):
         mounts = container.get("volumeMounts") or ()

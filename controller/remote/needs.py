@@ -1,6 +1,7 @@
 """The ConfigMaps and Secrets that a pod names, and what their copies in a target are called."""
 
 import hashlib
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from podgate.core import constraints, portable
 
 CONFIG_MAP, SECRET = "ConfigMap", "Secret"
 
+_TOKEN_VOLUME_PREFIX = "kube-api-access-"
 _DIGEST_LENGTH = 16
 _LONGEST_STEM = 253 - 1 - _DIGEST_LENGTH
 
@@ -38,6 +40,11 @@ def point_at_copies(spec: Json, source: Json, origin: str) -> None:
         holder[key] = _copy_name(source, origin, holder[key])
 
 
+def is_token_volume(volume: Json) -> bool:
+    """Whether admission added it, for the cluster's own API server. Nothing in it is of use in another."""
+    return bool(volume["name"].startswith(_TOKEN_VOLUME_PREFIX)) and "projected" in volume
+
+
 def _copy_name(source: Json, origin: str, name: str) -> str:
     """No object of the target's own has such a name. Each class has its own copies, so that they can change apart."""
     metadata = source["metadata"]
@@ -54,7 +61,7 @@ def _places(spec: Json) -> Iterator[tuple[str, Json, str]]:
     """Yield each place that may hold a name: the kind named, the dictionary if it is there, and the key."""
     for pull_secret in spec.get("imagePullSecrets") or ():
         yield SECRET, pull_secret, "name"
-    for volume in spec.get("volumes") or ():
+    for volume in itertools.filterfalse(is_token_volume, spec.get("volumes") or ()):
         yield CONFIG_MAP, volume.get("configMap"), "name"
         yield SECRET, volume.get("secret"), "secretName"
         for part in dig(volume, "projected", "sources") or ():

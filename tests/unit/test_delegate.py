@@ -147,6 +147,7 @@ def test_every_reference_leads_to_a_copy():
         return [container(env=[{"valueFrom": key} for key in keys] + [{"value": "x"}], envFrom=whole)]
 
     volumes = [
+        TOKEN | {"projected": {"sources": [{"configMap": {"name": "kube-root-ca.crt"}}]}},
         {"name": "a", "configMap": {"name": "v-c1"}},
         {"name": "b", "secret": {"secretName": "v-s1"}},
         {"name": "c", "projected": {"sources": [{"configMap": {"name": "v-c2"}}, {"secret": {"name": "v-s2"}}]}},
