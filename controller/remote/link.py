@@ -148,9 +148,9 @@ class Link:
             self._settle("its kubeconfig now leads to another cluster")
         self.accepted_ids = ids
         self._connection.adopt(client)
-        self.presence.check()
         settled = self.usable and self._failing_since is None
         await self._view.follow(client, _ROUND_SECONDS if settled else 1, afresh=not self.usable)
+        self.presence.check()
         self._version, self._failing_since = version, None
         self._settle(None)
 
