@@ -20,7 +20,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 @click.command()
 @click.option("--keep", is_flag=True, help="Leave the cluster up until Ctrl-C, and print the KUBECONFIG to use.")
 def demo(keep: bool) -> None:
-    """Show podgate at work on a real local control plane."""
+    """Show podgate at work on real local control planes."""
     try:
         status = asyncio.run(_until_signal(keep))
     except (SandboxError, KubeError) as error:
@@ -47,11 +47,16 @@ async def _until_signal(keep: bool) -> int:
 
 
 async def _show(passed: asyncio.Event, keep: bool) -> None:
-    click.secho("Starting etcd, the API server, the scheduler and the controller-manager", bold=True)
-    async with ControlPlane() as plane, SimulatedNodes(plane.client) as nodes:
-        click.secho("Installing podgate", bold=True)
+    click.secho("Starting two control planes: etcd, API server, scheduler and controller-manager", bold=True)
+    async with (
+        ControlPlane() as plane,
+        SimulatedNodes(plane.client) as nodes,
+        ControlPlane() as remote,
+        SimulatedNodes(remote.client) as remote_nodes,
+    ):
+        click.secho("Installing podgate in the first", bold=True)
         async with Instance(plane.kubeconfig, plane.directory) as podgate:
-            stage = Stage(plane, nodes, podgate)
+            stage = Stage(plane, nodes, podgate, remote, remote_nodes)
             for number, step in enumerate(demo_steps.STEPS, start=1):
                 await stage.perform(number, step)
             passed.set()

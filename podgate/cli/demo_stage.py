@@ -27,6 +27,9 @@ class Stage:
     plane: ControlPlane
     nodes: SimulatedNodes
     instance: Instance
+    remote: ControlPlane
+    """A second cluster, with nothing of podgate's in it."""
+    remote_nodes: SimulatedNodes
 
     async def perform(self, number: int, step: Callable[["Stage"], Awaitable[None]]) -> None:
         """Run a step under the heading that its docstring gives."""
@@ -66,6 +69,7 @@ class Stage:
         click.echo("\nThe cluster stays up until you press Ctrl-C. To use it from another terminal:\n")
         click.echo(f"   export KUBECONFIG={shlex.quote(str(self.plane.kubeconfig))}")
         click.echo(f"   export PATH={shlex.quote(str(self.plane.binaries))}:$PATH")
+        click.echo(f"\nThe remote cluster's kubeconfig is {self.remote.kubeconfig}")
         await self.instance.wait()
         raise self._failure("podgate keeps running")
 

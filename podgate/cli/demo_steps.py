@@ -7,6 +7,8 @@ from podgate.kube import resources
 
 NAMESPACE = "demo"
 
+_WHERE = "custom-columns=NAME:.metadata.name,STATUS:.status.phase,NODE:.spec.nodeName"
+
 
 async def set_up(stage: Stage) -> None:
     """Two simulated nodes join, and a namespace opts in"""
@@ -78,6 +80,36 @@ async def choose_a_cluster(stage: Stage) -> None:
     await stage.kubectl("-n", NAMESPACE, "get", "pod", "placed", "-L", names.CLUSTER_LABEL)
 
 
+async def join_a_cluster(stage: Stage) -> None:
+    """A second real cluster joins, with nothing installed in it"""
+    kubeconfig = str(stage.remote.kubeconfig)
+    await stage.remote_nodes.add("tokyo01", capacity={"cpu": "8", "memory": "32Gi"})
+    await stage.kubectl("--kubeconfig", kubeconfig, "create", "namespace", NAMESPACE)
+    flags = ("--label", "region=asia", "--target-namespace", NAMESPACE, "--allow-all-namespaces")
+    await stage.podgate("join", "tokyo", "--target-kubeconfig", kubeconfig, *flags, expect="tokyo is connected")
+
+
+async def run_a_job_there(stage: Stage) -> None:
+    """A Job asks for region=asia: it is submitted here, runs there, and completes here"""
+
+    async def runs_there() -> Json | None:
+        here = await stage.plane.client.items(resources.PODS, NAMESPACE, labels="job-name=report")
+        there = await stage.remote.client.items(resources.PODS, NAMESPACE)
+        return there[0] if [_runs_on(pod) for pod in here + there] == [names.virtual_node("tokyo"), "tokyo01"] else None
+
+    async def complete() -> bool:
+        job = await stage.plane.client.request("GET", f"/apis/batch/v1/namespaces/{NAMESPACE}/jobs/report")
+        return any(condition["type"] == "Complete" for condition in dig(job, "status", "conditions") or ())
+
+    await stage.apply("remote-job.yaml")
+    delegate = await stage.check("the pod shows as Running here, and runs on tokyo's own node", runs_there)
+    await stage.kubectl("-n", NAMESPACE, "get", "pods", "-l", "job-name=report", "-o", _WHERE)
+    await stage.kubectl("--kubeconfig", str(stage.remote.kubeconfig), "-n", NAMESPACE, "get", "pods", "-o", _WHERE)
+    await stage.remote_nodes.finish(NAMESPACE, delegate["metadata"]["name"])
+    await stage.check("the pod ended there, and the Job is complete here", complete)
+    await stage.kubectl("-n", NAMESPACE, "get", "job", "report")
+
+
 async def read_the_status(stage: Stage) -> None:
     """An admin sees all of it with kubectl"""
 
@@ -89,14 +121,23 @@ async def read_the_status(stage: Stage) -> None:
         return (
             quota.get("used") == {"requests.cpu": "5500m"}
             and quota.get("waitingPods") == dig(gate, "status", "waitingPods") == 0
-            and placed == {"frankfurt": 1, "virginia": 0}
+            and placed == {"frankfurt": 1, "tokyo": 0, "virginia": 0}
         )
 
     await stage.check("the status shows 5.5 CPUs in use, one placed pod and none waiting", current)
     await stage.kubectl("-n", NAMESPACE, "get", "podgate,podquota,targetcluster")
 
 
-STEPS = (set_up, pin_a_pod, wait_for_quota, raise_the_quota, choose_a_cluster, read_the_status)
+STEPS = (
+    set_up,
+    pin_a_pod,
+    wait_for_quota,
+    raise_the_quota,
+    choose_a_cluster,
+    join_a_cluster,
+    run_a_job_there,
+    read_the_status,
+)
 
 
 async def _web_pods(stage: Stage) -> list[Json]:

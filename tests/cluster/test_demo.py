@@ -50,6 +50,7 @@ async def test_the_demo_passes_and_keeps_a_usable_cluster_until_ctrl_c(tmp_path)
         assert "Every step passed." in output
         assert output.count(" SchedulingGated ") >= 3
         assert re.search(r"podquota.podgate.dev/team +.*5500m", output)
+        assert re.search(r"report +Complete +1/1", output)
 
         kubeconfig = re.search(r"export KUBECONFIG=(\S+)", output)[1]
         kubectl = [
@@ -60,10 +61,10 @@ async def test_the_demo_passes_and_keeps_a_usable_cluster_until_ctrl_c(tmp_path)
             Path(kubeconfig).parent,
         ]
         pods = await processes.run([*kubectl, "get", "pods", "-n", "demo", "--no-headers"])
-        assert [line.split()[2] for line in pods.stdout.splitlines()] == ["Running"] * 7
+        assert sorted(line.split()[2] for line in pods.stdout.splitlines()) == ["Completed"] + ["Running"] * 7
 
         servers = process_tree.children(child.pid)
-        assert len(servers) == 5
+        assert len(servers) == 9
         os.killpg(child.pid, signal.SIGINT)
         assert await child.wait() == 0
     assert process_tree.living(servers) == {}
