@@ -31,9 +31,9 @@ _HANDSHAKE_SECONDS = 10
 
 
 class LogRelay:
-    """It asks the API server for nothing until it is called, and only a virtual node tells anyone its address."""
-
-    def __init__(self, client: Client, rotation: Rotation, locate: Locate) -> None:
+    def __init__(self, client: Client, rotation: Rotation, locate: Locate, is_needed: Callable[[], bool]) -> None:
+        """Until `is_needed`, it hangs up on every caller: an install with no remote cluster lacks the rights."""
+        self._is_needed = is_needed
         self._access = logs_access.Access(client, rotation)
         self._locate = locate
 
@@ -69,7 +69,7 @@ class LogRelay:
     async def _shake_hands(self, connection: socket.socket, runner: web.AppRunner) -> None:
         assert runner.server
         with connection:  # Closes it unless it was handed on.
-            if tls := await self._access.tls():
+            if self._is_needed() and (tls := await self._access.tls()):
                 try:
                     await asyncio.get_running_loop().connect_accepted_socket(
                         runner.server,

@@ -40,7 +40,9 @@ class Options(NamedTuple):
 async def serve(
     client: Client, state: State, sources: Sources, rotation: Rotation, options: Options, may_write: Callable[[], bool]
 ) -> None:
-    relay = LogRelay(client, rotation, lambda namespace, name: service.locate(namespace, name))
+    relay = LogRelay(
+        client, rotation, lambda namespace, name: service.locate(namespace, name), lambda: service.has_links
+    )
     async with relay.listening(options.logs_host, options.logs_port) as port:
         service = Remote(client, state, sources, options._replace(logs_port=port), may_write)
         await service.run()
@@ -69,6 +71,10 @@ class Remote:
             for uid in (*self._away.pods, *self._away.strays):
                 self._on_pod(uid)
             await tasks.race(self._links.run(), self._copies.run(), self._run_queues())
+
+    @property
+    def has_links(self) -> bool:
+        return any(self._links.all())
 
     def locate(self, namespace: str, name: str) -> tuple[Link, Json] | None:
         """Find a source's delegate."""

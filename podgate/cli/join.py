@@ -69,7 +69,9 @@ async def join(
         click.echo(
             f"There: the account {names.REMOTE_NAMESPACE}/{join_objects.account_name(origin)} may run pods in {scope}."
         )
-        stored = await join_home.store(home, cluster, existing, origin, await target.kubeconfig(origin, address))
+        config = await target.kubeconfig(origin, address)
+        replaced = await join_home.replaces_kubeconfig(home, name, config)
+        stored = await join_home.store(home, cluster, existing, origin, config)
         click.echo(f"Here: TargetCluster {name}, and its Secret {names.NAMESPACE}/{join_objects.secret_name(name)}.")
 
     if "namespaceSelector" not in stored["spec"]:
@@ -77,6 +79,8 @@ async def join(
     if wait:
         await join_home.wait_until_connected(home, name, wait)
         click.echo(f"{name} is connected.")
+        if replaced:
+            click.echo("That may still be by its former kubeconfig. If the new one fails, Connected soon turns False.")
 
 
 def _how_to_allow(name: str) -> str:

@@ -1,6 +1,7 @@
 """What `podgate join` checks and writes at home."""
 
 import asyncio
+import base64
 import contextlib
 import time
 from collections.abc import Sequence
@@ -51,6 +52,11 @@ def _clash(stored: Json, name: str, target_ids: Sequence[str]) -> str | None:
     if "deletionTimestamp" in stored["metadata"]:
         return f"TargetCluster {name} is being deleted; wait until it is gone, or set its spec.abandon"
     return None
+
+
+async def replaces_kubeconfig(home: Client, name: str, kubeconfig: str) -> bool:
+    secret = await home.find(resources.SECRETS, join_objects.secret_name(name), names.NAMESPACE)
+    return secret is not None and base64.b64decode(dig(secret, "data", "kubeconfig") or "") != kubeconfig.encode()
 
 
 async def store(home: Client, cluster: Json, existing: Json | None, origin: str, kubeconfig: str) -> Json:

@@ -53,7 +53,7 @@ def account(origin: str, namespaces: Sequence[str] = ()) -> list[Json]:
             "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": home}],
         }
 
-    token = _object(resources.SECRETS, origin, name, home) | {"type": "kubernetes.io/service-account-token"}
+    token: Json = _object(resources.SECRETS, origin, name, home) | {"type": "kubernetes.io/service-account-token"}
     token["metadata"]["annotations"] = {"kubernetes.io/service-account.name": name}
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}},
