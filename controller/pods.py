@@ -9,7 +9,6 @@ from podgate.api.raw import Json, dig
 from podgate.controller.placement import request
 from podgate.controller.placement.request import Request
 from podgate.controller.quota import judged
-from podgate.controller.remote import away
 from podgate.core import attempts, constraints, groups, owners, portable, scopes, times, usage
 from podgate.core.attempts import Attempts
 from podgate.core.constraints import Resolved
@@ -135,8 +134,12 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
         phase=sys.intern(dig(body, "status", "phase") or "Pending"),
         charged_until=times.parse(deleted) + metadata.get("deletionGracePeriodSeconds", 0) if deleted else None,
         gated=gated,
-        remote=away.is_source(body),
+        remote=is_source(body),
     )
+
+
+def is_source(body: Json) -> bool:
+    return names.FINALIZER in (body["metadata"].get("finalizers") or ())
 
 
 def scheduled_condition(body: Json) -> Json:
@@ -146,7 +149,7 @@ def scheduled_condition(body: Json) -> Json:
 def _read_gated(body: Json, previous: Gated | None, now: float) -> Gated | None:
     metadata, spec = body["metadata"], body["spec"]
     gates = tuple(gate["name"] for gate in spec.get("schedulingGates") or ())
-    if names.QUOTA_GATE not in gates and (names.PLACEMENT_GATE not in gates or away.is_source(body)):
+    if names.QUOTA_GATE not in gates and (names.PLACEMENT_GATE not in gates or is_source(body)):
         return None
     annotations = metadata.get("annotations") or {}
     grouped = names.GROUP_LABEL in (metadata.get("labels") or ())

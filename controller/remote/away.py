@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json
+from podgate.controller.pods import is_source
 from podgate.kube.latest import Latest
 
 _VIRTUAL = names.virtual_node("")
@@ -66,10 +67,6 @@ class Away:
             self._in_cluster[cluster_of(source)].add(uid)
         for listener in self._listeners:
             listener(uid)
-
-
-def is_source(pod: Json) -> bool:
-    return names.FINALIZER in (pod["metadata"].get("finalizers") or ())
 
 
 def cluster_of(source: Json) -> str:

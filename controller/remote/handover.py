@@ -13,7 +13,7 @@ from podgate.api.raw import Json
 from podgate.controller.pods import scheduled_condition
 from podgate.controller.remote import abroad, mirror
 from podgate.controller.remote.copies import Copies
-from podgate.controller.remote.delegate import Refused
+from podgate.controller.remote.delegate import Refused, namespace_for
 from podgate.controller.remote.home import Home, now
 from podgate.controller.remote.link import Link
 from podgate.controller.remote.source import Source, gates_of, has_finished
@@ -141,7 +141,7 @@ class Handover:
 
 
 def _new_record(source: Source, link: Link | None) -> Delegate:
-    namespace = ((link and link.spec.namespaces) or {}).get(source.namespace, source.namespace)
+    namespace = namespace_for(source.namespace, link.spec) if link else source.namespace
     return Delegate(attempt=source.attempts.made, namespace=namespace, name=source.delegate_name, since=now())
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from podgate.api.raw import Json
 from podgate.certs.rotate import Rotation
+from podgate.controller.pods import is_source
 from podgate.controller.remote import abroad, away, orphans
 from podgate.controller.remote import source as source_pods
 from podgate.controller.remote.copies import Copies
@@ -136,7 +137,7 @@ class Remote:
             source = self._away.pods.get(abroad.source_uid(delegate)) if delegate else None
             if link and delegate and not orphans.is_wanted(delegate, cluster, source):
                 await orphans.sweep(self._client, link, delegate)
-        elif (body := self._away.pods.get(job)) and away.is_source(body) and away.cluster_of(body) == cluster:
+        elif (body := self._away.pods.get(job)) and is_source(body) and away.cluster_of(body) == cluster:
             return await self._handover.step(source_pods.read(body), link)
         elif (stray := self._away.strays.get(job)) and link and not self._state.fleet.has_node(stray.node):
             await self._client.delete(PODS, stray.name, stray.namespace, uid=job, grace_seconds=0)  # No kubelet will.
