@@ -1,9 +1,13 @@
 """A pod goes to the best cluster whose own scheduler takes it, and its PodBinding says how that went."""
 
+import asyncio
 import contextlib
 
 from podgate.api import names
+from podgate.controller.remote import source as sources
+from podgate.core.attempts import Attempts
 from podgate.kube import errors, resources
+from podgate.kube.client import Patch
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import condition, message, our_gates
@@ -13,8 +17,10 @@ NO_SUCH_NODE = {"nodeSelector": {"disk": "ssd"}}
 
 
 async def test_a_pod_runs_in_the_cluster_that_it_chose_and_shows_at_home_as_cleanly_bound(tenant, join, east, west):
-    unused = await join(east, labels={"name": "east"})
-    target = await join(west, labels={"name": "west"}, namespaces={tenant.namespace: f"{tenant.namespace}-there"})
+    unused, target = await asyncio.gather(
+        join(east, labels={"name": "east"}),
+        join(west, labels={"name": "west"}, namespaces={tenant.namespace: f"{tenant.namespace}-there"}),
+    )
     await tenant.burst(10, nodeSelector={"kubernetes.io/hostname": "west-1"}, **wanting("west"))
 
     def is_clean(pod):
@@ -29,6 +35,9 @@ async def test_a_pod_runs_in_the_cluster_that_it_chose_and_shows_at_home_as_clea
         assert pod["metadata"]["labels"][names.CLUSTER_LABEL] == "west"
         delegate = await target.delegate(pod)
         assert delegate["spec"]["nodeName"] == "west-1"
+        # The virtual node goes unready while podgate is down, which must evict nothing. A real node's failure must.
+        assert [each.get("tolerationSeconds") for each in pod["spec"]["tolerations"]] == [None, None]
+        assert [each.get("tolerationSeconds") for each in delegate["spec"]["tolerations"]] == [300, 300]
         binding = await binding_of(tenant, name, "Bound", "west")
         assert binding["spec"]["podUID"] == pod["metadata"]["uid"]
         assert binding["status"]["delegate"]["uid"] == delegate["metadata"]["uid"]
@@ -120,6 +129,19 @@ async def test_the_targets_scheduler_of_that_name_has_the_last_word(tenant, join
     await target.emptied(source)
 
 
+async def test_a_strangers_pod_with_the_delegates_name_is_left_alone(tenant, join, east):
+    target = await join(east, schedulingTimeoutSeconds=1)
+    pod = await tenant.create(schedulingGates=[{"name": "example.com/gate"}], **wanting())
+    name = sources.read(pod)._replace(attempts=Attempts(made=1)).delegate_name
+    stranger = await target.client.create(resources.PODS, builders.pod(name, namespace=target.namespace, nodeName="x"))
+    ungate = {"spec": {"schedulingGates": [{"$patch": "delete", "name": "example.com/gate"}]}}
+    await tenant.patch("p", ungate, kind=Patch.STRATEGIC)
+    await tenant.waits("p", "WaitingForCluster", "east: ", "already exists")
+    await tenant.delete("p")
+    await gone(tenant.client, resources.PODS, "p", tenant.namespace)
+    assert await target.client.get(resources.PODS, name, target.namespace) == stranger
+
+
 @contextlib.asynccontextmanager
 async def like_fargate(target):
     """Have a target refuse any pod in the tenant's namespace that selects nodes."""
@@ -151,8 +173,9 @@ async def like_fargate(target):
 async def test_a_serverless_target_that_refuses_selectors_takes_a_pod_whose_spec_selects_clusters(
     tenant, join, east, west
 ):
-    fargate = await join(east, labels={"name": "east", "kind": "fargate"}, serverless=True)
-    other = await join(west, labels={"name": "west"})
+    fargate, other = await asyncio.gather(
+        join(east, labels={"name": "east", "kind": "fargate"}, serverless=True), join(west, labels={"name": "west"})
+    )
     term = {"matchExpressions": [{"key": "name", "operator": "Exists"}]}
     affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
     linux = {"kubernetes.io/os": "linux"}

@@ -1,5 +1,6 @@
 """What happens to a delegate shows at home, and what is done to the pod at home reaches the delegate."""
 
+import asyncio
 import json
 
 from podgate.kube import resources
@@ -84,7 +85,7 @@ async def test_deletion_and_eviction_travel_with_their_grace_period(tenant, join
 
 
 async def test_draining_the_virtual_node_moves_a_deployment_to_another_cluster(tenant, join, east, west, plane):
-    drained, other = await join(east, labels={"name": "east"}), await join(west)
+    drained, other = await asyncio.gather(join(east, labels={"name": "east"}), join(west))
     app = builders.deployment(namespace=tenant.namespace, replicas=2, **wanting(first="east"))
     await tenant.client.create(resources.DEPLOYMENTS, app)
     await status_of(tenant.client, resources.DEPLOYMENTS, "app", tenant.namespace, readyReplicas=2)

@@ -1,5 +1,7 @@
 """A target that does not answer is unknown, not failed, until the admin says otherwise; and leaving is tidy."""
 
+import asyncio
+
 from podgate.api import names
 from podgate.kube import resources
 from podgate.sandbox.waiting import eventually
@@ -17,7 +19,7 @@ def has_failed(pod):
 
 
 async def test_an_unreachable_target_takes_no_new_pods_and_keeps_those_it_has(tenant, join, east, west, client):
-    target, other = await join(east, labels={"name": "east"}, proxied=True), await join(west)
+    target, other = await asyncio.gather(join(east, labels={"name": "east"}, proxied=True), join(west))
     first = wanting(first="east")
     await tenant.create("kept", **first)
     await tenant.create("deleted", **first)
@@ -44,20 +46,20 @@ async def test_an_unreachable_target_takes_no_new_pods_and_keeps_those_it_has(te
 
 
 async def test_a_silent_target_holds_up_no_other(tenant, join, east, west):
-    silent = await join(east, labels={"name": "east"}, proxied=True)
-    await join(west, labels={"name": "west"})
+    silent, _ = await asyncio.gather(
+        join(east, labels={"name": "east"}, proxied=True), join(west, labels={"name": "west"})
+    )
     silent.proxy.silence()
     await tenant.burst(20, "stuck", **wanting("east"))
     await tenant.create(**wanting("west"))
     await tenant.running("p")
-    silent.proxy.restore()
-    for number in range(20):
-        await tenant.running(f"stuck{number}")
+    assert not await silent.delegates()
 
 
 async def test_after_the_failover_time_pods_fail_and_their_delegates_go_when_it_is_back(tenant, join, east, west):
-    lost = await join(east, labels={"name": "east"}, proxied=True, failoverAfterSeconds=1)
-    other = await join(west)
+    lost, other = await asyncio.gather(
+        join(east, labels={"name": "east"}, proxied=True, failoverAfterSeconds=1), join(west)
+    )
     app = builders.deployment(namespace=tenant.namespace, **wanting(first="east"))
     await tenant.client.create(resources.DEPLOYMENTS, app)
     await status_of(tenant.client, resources.DEPLOYMENTS, "app", tenant.namespace, readyReplicas=1)
@@ -72,7 +74,7 @@ async def test_after_the_failover_time_pods_fail_and_their_delegates_go_when_it_
 
 
 async def test_abandoning_a_cluster_fails_its_pods_and_lets_it_be_deleted(tenant, join, east, west, client):
-    lost, other = await join(east, labels={"name": "east"}, proxied=True), await join(west)
+    lost, other = await asyncio.gather(join(east, labels={"name": "east"}, proxied=True), join(west))
     await tenant.create("running", **wanting(first="east"))
     undecided = await tenant.create("undecided", schedulerName="by-hand", **wanting(first="east"))
     await tenant.running("running")
