@@ -57,7 +57,7 @@ async def test_a_request_is_cut_held_throttled_unanswered_or_late(east):
         await held
 
         with pytest.raises(errors.Unreachable):
-            async with client.stream("GET", resources.CONFIG_MAPS.path("proxy"), params={"watch": "true"}) as watch:
+            async with client.stream("GET", resources.PODS.path("proxy"), params={"watch": "true"}) as watch:
                 proxy.cut()
                 await watch.read()
         with pytest.raises(errors.Unreachable):
