@@ -56,8 +56,9 @@ async def test_a_request_is_cut_held_throttled_unanswered_or_late(east):
         proxy.restore()
         await held
 
+        watching = {"watch": "true", "resourceVersion": "0"}
         with pytest.raises(errors.Unreachable):
-            async with client.stream("GET", resources.PODS.path("proxy"), params={"watch": "true"}) as watch:
+            async with client.stream("GET", resources.PODS.path("proxy"), params=watching) as watch:
                 proxy.cut()
                 await watch.read()
         with pytest.raises(errors.Unreachable):
