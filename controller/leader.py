@@ -10,6 +10,9 @@ from podgate.controller.bindings.keeper import Keeper
 from podgate.controller.explain import Explainer
 from podgate.controller.loop import ReleaseLoop
 from podgate.controller.remote import service as remote
+from podgate.controller.rollout import report
+from podgate.controller.rollout.mover import Mover
+from podgate.controller.rollout.standings import Standings
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.controller.status.quota_reporter import QuotaReporter
@@ -42,8 +45,12 @@ class Leader:
 
         self._loop = ReleaseLoop(client, state, wake, may_write)
         self._serve_remote = partial(remote.serve, client, state, sources, rotation, remote_options, may_write)
+        standings = Standings(state)
+        self._keeper = Keeper(state, sources.bindings, standings, is_busy=lambda: self._loop.outbox.backed_up)
+        self._mover = Mover(client, state, standings, may_write)
         self._explainer = Explainer(client, state, is_busy=lambda: self._loop.outbox.backed_up)
-        self._reporter = Reporter(client, state, sources, self.admission, rotation, lease.identity)
+        moves_of = partial(report.of_class, standings, self._mover)
+        self._reporter = Reporter(client, state, sources, self.admission, rotation, lease.identity, moves_of)
         self._started = asyncio.Event()
         self._work: asyncio.Task[None] | None = None
 
@@ -73,7 +80,8 @@ class Leader:
             self._reporter.run(),
             self.quotas.run(),
             self._serve_remote(),
-            Keeper(self._state, self._sources.bindings, is_busy=lambda: self._loop.outbox.backed_up).run(),
+            self._keeper.run(),
+            self._mover.run(),
             bookkeeping.record_older_pods(self.client, self._state),
             bookkeeping.recount_now_and_then(self._state),
         )

@@ -66,6 +66,7 @@ class Pod:
     owner: str | None
     """The UID of its controller."""
     owner_kind: str | None
+    owner_name: str | None
     creator: str | None
     """Who created it with that owner."""
     group_cutoff: float | None
@@ -73,6 +74,7 @@ class Pod:
     """The cluster-level constraints that are recorded on it."""
     node: str | None
     phase: str
+    ready: bool
     charged_until: float | None
     """For a pod that is being deleted, when Kubernetes stops charging for it."""
     gated: Gated | None
@@ -82,6 +84,11 @@ class Pod:
     @property
     def cluster(self) -> str | None:
         return None if self.gated else self.judged_labels.get(names.CLUSTER_LABEL)
+
+    @property
+    def placed_in(self) -> str | None:
+        """The cluster that podgate chose for it, once that is final."""
+        return None if self.remote and not self.node else self.record.get(names.CLUSTER_LABEL)
 
     @property
     def group(self) -> str | None:
@@ -127,11 +134,13 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
         unstated=usage.unstated(spec),
         owner=sys.intern(owner["uid"]) if owner else None,
         owner_kind=sys.intern(owner["kind"]) if owner else None,
+        owner_name=sys.intern(owner.get("name", "")) if owner else None,
         creator=owners.creator(annotations, owner),
         group_cutoff=groups.read_cutoff(annotations),
         resolved=constraints.stored(annotations.get(names.RESOLVED_ANNOTATION)),
         node=sys.intern(spec["nodeName"]) if spec.get("nodeName") else None,
         phase=sys.intern(dig(body, "status", "phase") or "Pending"),
+        ready=condition(body, "Ready").get("status") == "True",
         charged_until=times.parse(deleted) + metadata.get("deletionGracePeriodSeconds", 0) if deleted else None,
         gated=gated,
         remote=is_source(body),
@@ -142,8 +151,12 @@ def is_source(body: Json) -> bool:
     return names.FINALIZER in (body["metadata"].get("finalizers") or ())
 
 
+def condition(body: Json, type: str) -> Json:
+    return next((each for each in dig(body, "status", "conditions") or () if each["type"] == type), {})
+
+
 def scheduled_condition(body: Json) -> Json:
-    return next((each for each in dig(body, "status", "conditions") or () if each["type"] == "PodScheduled"), {})
+    return condition(body, "PodScheduled")
 
 
 def _read_gated(body: Json, previous: Gated | None, now: float) -> Gated | None:

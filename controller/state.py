@@ -64,6 +64,10 @@ class State:
         """Released pods that a selector reads more of than their record holds."""
         self.placements: set[str] = set()
         """Placed pods whose bindings may be out of date."""
+        self.rule_changes = 0
+        """Counts the changes to classes, clusters and namespaces, after which a running pod may be misplaced."""
+        self.resource_revisions: dict[str, int] = {}
+        """What each remote pod runs with, where this process knows it."""
         self.touched: set[str] = set()
         """Namespaces whose quotas' status may be out of date."""
         self.touched_quotas: set[QuotaKey] = set()
@@ -310,7 +314,7 @@ class State:
             self._set_waiting(previous, False)
             self.unrecorded.discard(uid)
             self.placements.discard(uid)
-            for records in (self.pods, self.decisions, self._prices, self._growths):
+            for records in (self.pods, self.decisions, self.resource_revisions, self._prices, self._growths):
                 records.pop(uid, None)
 
     def _check_record(self, pod: Pod) -> None:
@@ -320,6 +324,7 @@ class State:
 
     def _reconsider(self, namespaces: Iterable[str]) -> None:
         """The rules have changed for these namespaces."""
+        self.rule_changes += 1
         for namespace in namespaces:
             self.unfiled.update(self.waiting.get(namespace, ()))
             if self.keys_read(namespace):
@@ -333,6 +338,7 @@ class State:
             self._on_change()
 
     def _stir_placement(self) -> None:
+        self.rule_changes += 1
         lanes = self.queue.lanes(self.queue.namespaces)
         self.stir({lane.demand.namespace for lane in lanes if lane.demand.asks_for_placement})
 

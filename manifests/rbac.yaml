@@ -25,6 +25,16 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, watch]
+  # Move pods, for a class with rollout.evict, within their workloads' sizes.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [replicationcontrollers/scale]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments/scale, replicasets/scale, statefulsets/scale]
+    verbs: [get]
   # Read native quotas, and keep those that PodQuotas own.
   - apiGroups: [""]
     resources: [resourcequotas]

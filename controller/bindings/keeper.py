@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from podgate.api import names
 from podgate.controller.bindings.store import Binding, Bindings
 from podgate.controller.pods import Pod
+from podgate.controller.rollout.standings import Standings
 from podgate.controller.state import State
 from podgate.kube import errors, tasks
 from podgate.kube.workqueue import WorkQueue
@@ -17,19 +17,20 @@ _BUSY_SECONDS = 0.5
 
 
 class Keeper:
-    def __init__(self, state: State, bindings: Bindings, is_busy: Callable[[], bool]) -> None:
+    def __init__(self, state: State, bindings: Bindings, standings: Standings, is_busy: Callable[[], bool]) -> None:
         self._state = state
         self._bindings = bindings
+        self._standings = standings
         self._is_busy = is_busy
         self._queue = WorkQueue("write the binding of the pod with UID", self._write)
 
     async def run(self) -> None:
-        self._state.placements.update(uid for uid, pod in self._state.pods.items() if pod.cluster)
         await tasks.race(self._collect(), self._queue.run())
 
     async def _collect(self) -> None:
         while True:
-            changed, self._state.placements = self._state.placements, set()
+            self._standings.refresh()
+            changed, self._standings.changed = self._standings.changed, set()
             for pod in filter(None, map(self._state.pods.get, changed)):
                 self._queue.add(pod.uid, after=0 if pod.node else _PATIENCE_SECONDS)
             await asyncio.sleep(_ROUND_SECONDS)
@@ -46,14 +47,19 @@ class Keeper:
 
     def _change(self, uid: str) -> tuple[Pod, Binding] | None:
         pod = self._state.pods.get(uid)
-        if pod is None or pod.charged_until or not (cluster := pod.record.get(names.CLUSTER_LABEL)):
-            return None
-        if pod.remote and not pod.node:  # Its binding is the hand-over's.
+        if pod is None or pod.charged_until or not (cluster := pod.placed_in):
             return None
         found = self._bindings.of(pod)
         wanted = found or Binding(uid, cluster)
         if not (found and found.cluster == cluster):
             wanted = replace(wanted, cluster=cluster, decision=self._state.decisions.get(uid), delegate=None)
-        if pod.node or not wanted.delegate:
-            wanted = replace(wanted, state="Bound" if pod.node else "Scheduled")
+        objection, known = self._standings.of(pod)
+        objection = objection if known else wanted.objection
+        wanted = replace(
+            wanted,
+            state="Unscheduled" if objection else "Bound" if pod.node else "Scheduled",
+            objection=objection,
+            policy_revision=pod.resolved.applied.revision if pod.resolved.applied else None,
+            resource_revision=self._state.resource_revisions.get(uid, wanted.resource_revision),
+        )
         return None if wanted == found else (pod, wanted)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from podgate.api import names
 from podgate.api.binding import Attempt, BindingState, Delegate, PodBindingSpec, PodBindingStatus
 from podgate.api.common import Condition
-from podgate.api.raw import Json, dig
+from podgate.api.raw import Json
 from podgate.controller.events import Subject
 from podgate.core import times
 from podgate.kube import errors
@@ -22,6 +22,10 @@ class Binding:
     pod_uid: str
     cluster: str
     state: BindingState = "Scheduled"
+    objection: str | None = None
+    """Why it is Unscheduled."""
+    policy_revision: int | None = None
+    resource_revision: int | None = None
     decision: str | None = None
     delegate: Delegate | None = None
     attempts: tuple[Attempt, ...] = ()
@@ -76,16 +80,20 @@ class Bindings:
 
 def read(body: Json) -> Binding:
     metadata, spec, status = body["metadata"], body["spec"], body.get("status") or {}
+    condition: Json = next(iter(status.get("conditions") or ()), {})
     return Binding(
         pod_uid=spec["podUID"],
         cluster=sys.intern(spec["targetCluster"]),
         state=spec["state"],
+        objection=condition.get("message") if spec["state"] == "Unscheduled" else None,
+        policy_revision=spec.get("policyRevision"),
+        resource_revision=spec.get("resourceRevision"),
         decision=sys.intern(status["decision"]) if "decision" in status else None,
         delegate=Delegate.model_validate(status["delegate"]) if "delegate" in status else None,
         attempts=tuple(map(Attempt.model_validate, status.get("attempts") or ())),
         version=int(metadata["resourceVersion"]),
         generation=metadata["generation"],
-        since=dig(next(iter(status.get("conditions") or ()), None), "lastTransitionTime"),
+        since=condition.get("lastTransitionTime"),
     )
 
 
@@ -99,7 +107,13 @@ def _manifest(pod: Subject, binding: Binding) -> Json:
         delegate=binding.delegate,
         attempts=list(binding.attempts) or None,
     )
-    spec = PodBindingSpec(pod_uid=binding.pod_uid, target_cluster=binding.cluster, state=binding.state)
+    spec = PodBindingSpec(
+        pod_uid=binding.pod_uid,
+        target_cluster=binding.cluster,
+        state=binding.state,
+        policy_revision=binding.policy_revision,
+        resource_revision=binding.resource_revision,
+    )
     owner = {"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid, "controller": True}
     metadata = {
         "name": pod.name,
@@ -116,6 +130,6 @@ def _condition(binding: Binding) -> Condition:
     messages = {
         "Scheduled": f"the pod has no node in {binding.cluster} yet",
         "Bound": f"the pod has a node in {binding.cluster}",
-        "Unscheduled": (binding.delegate.withdrawn if binding.delegate else None) or "",
+        "Unscheduled": binding.objection or "",
     }
     return Condition.of("Ready", binding.state == "Bound", binding.state, messages[binding.state])

@@ -1,8 +1,10 @@
 """Hold back a pod that does not carry the class that it should have now."""
 
+from dataclasses import replace
+
 from podgate.api.raw import Labels
 from podgate.core import classes
-from podgate.core.constraints import Resolved
+from podgate.core.constraints import Resolved, stored
 
 
 class Classes(classes.Catalog):
@@ -27,3 +29,10 @@ class Classes(classes.Catalog):
             if labels.get(key) != value:
                 return f"class {name} sets the label {key}={value}, which the pod has lost; put it back"
         return None
+
+    def current(self, resolved: Resolved) -> Resolved:
+        """Return a pod's constraints under the present `cluster` of its class."""
+        found = self.by_name.get(resolved.applied.name) if resolved.applied else None
+        if not (found and resolved.applied) or found.fault or found.cluster == resolved.applied.cluster:
+            return resolved
+        return stored(replace(resolved, applied=replace(resolved.applied, cluster=found.cluster)).dumps())

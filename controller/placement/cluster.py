@@ -120,6 +120,10 @@ class Cluster:
         return self.target.remote and self.link is None
 
     @property
+    def is_out_of_sight(self) -> bool:
+        return self.target.remote and (self.link is None or self.link.problem is not None)
+
+    @property
     def mismatch(self) -> str | None:
         return mismatch(self.target.expected_id, self.ids)
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 from podgate.api.raw import Json, Labels, dig
 from podgate.controller.placement.cluster import Cluster, Node
-from podgate.controller.placement.request import Request
 from podgate.core import affinity, nodes, selectors, words
+from podgate.core.constraints import Resolved
 from podgate.core.quantity import Amounts
 
 
@@ -18,8 +18,8 @@ def by_namespace(cluster: Cluster, namespace_labels: Labels) -> str | None:
     return None
 
 
-def by_labels(cluster: Cluster, request: Request) -> str | None:
-    for source in request.resolved.sources:
+def by_labels(cluster: Cluster, resolved: Resolved) -> str | None:
+    for source in resolved.sources:
         for key, value in (source.get("nodeSelector") or {}).items():
             if cluster.labels.get(key) != value:
                 return f"it lacks the label {key}={value}"
@@ -28,8 +28,8 @@ def by_labels(cluster: Cluster, request: Request) -> str | None:
     return None
 
 
-def by_taints(cluster: Cluster, request: Request) -> str | None:
-    if taints := nodes.untolerated(cluster.target.taints, request.tolerations):
+def by_taints(cluster: Cluster, resolved: Resolved) -> str | None:
+    if taints := nodes.untolerated(cluster.target.taints, resolved.tolerations):
         return f"its taint {nodes.show_taint(taints[0])} is not tolerated"
     return None
 

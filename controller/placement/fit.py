@@ -23,13 +23,14 @@ class Fit:
         self._requested_on = requested_on
         self._spec = {**request.node_level, "tolerations": request.tolerations_with(cluster.target.tolerations)}
 
-        by_labels, by_taints = filter.by_labels(cluster, request), filter.by_taints(cluster, request)
+        resolved = request.resolved
+        by_labels, by_taints = filter.by_labels(cluster, resolved), filter.by_taints(cluster, resolved)
         self.selected, self.tolerated = by_labels is None, by_taints is None
         self.objection = by_labels or by_taints or filter.by_nodes(cluster, self._spec, requests)
-        self.aversion = len(nodes.untolerated(cluster.target.taints, request.tolerations, ["PreferNoSchedule"]))
+        self.aversion = len(nodes.untolerated(cluster.target.taints, resolved.tolerations, ["PreferNoSchedule"]))
         self.preference = sum(
             entry["weight"]
-            for source in request.resolved.sources
+            for source in resolved.sources
             for entry in dig(source, "affinity", "nodeAffinity", affinity.PREFERRED) or ()
             if nodes.term_matches(entry["preference"], cluster.name, cluster.labels)
         )

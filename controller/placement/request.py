@@ -19,10 +19,6 @@ class Request:
     node_level: Json
     """The parts of the pod's spec that rule nodes out."""
 
-    @functools.cached_property
-    def tolerations(self) -> list[Json]:
-        return [entry for source in self.resolved.sources for entry in source.get("tolerations") or ()]
-
     def tolerations_with(self, granted: list[Json]) -> list[Json]:
         """Return the pod's tolerations for nodes, in a cluster that grants it some more."""
         own: list[Json] = self.node_level["tolerations"] or []

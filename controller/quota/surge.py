@@ -52,6 +52,9 @@ class Rollouts:
         if not sets:
             del self._running[namespace]
 
+    def deployment_of(self, uid: str) -> str | None:
+        return self._replica_sets[uid].deployment if uid in self._replica_sets else None
+
     def rolling(self, namespace: str, uid: str) -> str | None:
         """Return the name of the Deployment, if this ReplicaSet is its newest and an older one still has pods."""
         replica_set = self._replica_sets.get(uid)

@@ -15,7 +15,7 @@ from podgate.controller.remote import source as sources
 from podgate.controller.remote.away import Away
 from podgate.controller.remote.source import Source
 from podgate.controller.state import State
-from podgate.core import times
+from podgate.core import constraints, times
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import PODS
 
@@ -40,8 +40,14 @@ class Home:
     async def record(self, source: Source, record: Delegate) -> Delegate:
         binding = self._bindings.of(source) or Binding(source.uid, source.cluster)
         if not self.record_of(source):
-            binding = replace(binding, cluster=source.cluster, decision=self._state.decisions.get(source.uid))
-        binding = replace(binding, state="Scheduled", delegate=record)
+            applied = constraints.recorded(source.body["metadata"]["annotations"]).applied
+            binding = replace(
+                binding,
+                cluster=source.cluster,
+                decision=self._state.decisions.get(source.uid),
+                policy_revision=applied.revision if applied else None,
+            )
+        binding = replace(binding, state="Scheduled", objection=record.withdrawn, delegate=record)
         if record.withdrawn:
             failed = Attempt(cluster=source.cluster, message=record.withdrawn, time=now())
             binding = replace(
@@ -49,6 +55,13 @@ class Home:
             )
         await self._bindings.write(source, binding)
         return record
+
+    async def commit_to(self, source: Source, delegate_uid: str | None) -> Source:
+        """Note on the source itself which delegate is about to be let run."""
+        if source.attempts.delegate_uid == delegate_uid:
+            return source
+        text = source.attempts._replace(delegate_uid=delegate_uid).dumps()
+        return await self._patch(source, {"metadata": {"annotations": {names.ATTEMPTS_ANNOTATION: text}}})
 
     async def give_up(self, source: Source, record: Delegate, words: str) -> None:
         """End an attempt whose delegate is known never to run, and let the pod queue again."""

@@ -8,6 +8,7 @@ from podgate.api.common import Status
 from podgate.api.raw import Json
 from podgate.certs.rotate import Rotation
 from podgate.controller.admission import Admission
+from podgate.controller.rollout.report import Report
 from podgate.controller.rules import status as rule_status
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
@@ -27,7 +28,14 @@ _Key = tuple[Cache, str, str]
 
 class Reporter:
     def __init__(
-        self, client: Client, state: State, sources: Sources, admission: Admission, rotation: Rotation, identity: str
+        self,
+        client: Client,
+        state: State,
+        sources: Sources,
+        admission: Admission,
+        rotation: Rotation,
+        identity: str,
+        moves_of: Callable[[str], Report],
     ) -> None:
         self._client = client
         self._state = state
@@ -38,7 +46,7 @@ class Reporter:
         self._describers: dict[Cache, Callable[[Json], Status | None]] = {
             sources.podgates: self._install,
             sources.targets: describe_clusters.Clusters(state.fleet).describe,
-            sources.classes: describe_classes.describe,
+            sources.classes: lambda body: describe_classes.describe(body, moves_of(body["metadata"]["name"])),
             sources.rules.cache: lambda body: rule_status.describe(sources.rules, body),
         }
         self._failed: set[_Key] = set()
@@ -55,9 +63,7 @@ class Reporter:
         state, sources = self._state, self._sources
         due, self._failed = self._failed, set()
         due |= {(sources.podgates, *key) for key in sources.podgates.objects}
-        due |= {
-            (sources.classes, *key) for key, body in sources.classes.objects.items() if describe_classes.is_due(body)
-        }
+        due |= {(sources.classes, *key) for key in sources.classes.objects}
         due |= {(sources.rules.cache, *key) for key in sources.rules.cache.objects}
         due |= {(sources.targets, "", name) for name in state.fleet.touched}
         state.fleet.touched.clear()

@@ -30,6 +30,12 @@ spec:
     - name: Strategy
       type: string
       jsonPath: .spec.cluster.strategy
+    - name: Revision
+      type: integer
+      jsonPath: .status.policyRevision
+    - name: Unscheduled
+      type: integer
+      jsonPath: .status.unscheduledPods
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -2091,6 +2097,71 @@ spec:
                     enum:
                     - Spread
                     - Pack
+              rollout:
+                description: How changes reach the pods that are running.
+                type: object
+                properties:
+                  evict:
+                    description: Evict running pods whose cluster is no longer allowed or is Leaving, so that their
+                      owners replace them.
+                    type: boolean
+                    default: false
+                  maxUnavailable:
+                    description: How many of each workload's pods may be unavailable meanwhile. A share is rounded
+                      down, but is at least 1.
+                    default: 25%
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a number of pods from 1, or a share from 1% to 100%
+                      rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                  resources:
+                    description: How changes to ConfigMaps and Secrets reach their copies in remote clusters.
+                    type: object
+                    properties:
+                      strategy:
+                        description: Immediate gives all remote clusters a change at once. Staged gives it to one
+                          after another, for as long as the updated pods stay Ready.
+                        type: string
+                        default: Immediate
+                        enum:
+                        - Immediate
+                        - Staged
+                      order:
+                        description: The clusters that go first in a staged rollout. The others follow by name.
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        maxItems: 256
+                      soakSeconds:
+                        description: How long a cluster's pods must stay Ready before the next cluster gets the
+                          change.
+                        type: integer
+                        default: 120
+                        minimum: 1
+                    default:
+                      strategy: Immediate
+                      soakSeconds: 120
+                default:
+                  evict: false
+                  maxUnavailable: 25%
+                  resources:
+                    soakSeconds: 120
+                    strategy: Immediate
+              revisionHistoryLimit:
+                description: How many old revisions of each line are kept, besides those that are in use.
+                type: integer
+                default: 10
+                minimum: 0
+              pinnedResourceRevisions:
+                description: By namespace, the resource revision that remote copies keep, whatever the live objects
+                  say.
+                type: object
+                additionalProperties:
+                  type: integer
+                  minimum: 1
+                maxProperties: 1024
             default: {}
           status:
             description: What podgate last observed.
@@ -2137,6 +2208,39 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              policyRevision:
+                description: The revision of spec.pod and spec.cluster that is in force.
+                type: integer
+              unscheduledPods:
+                description: How many of its running pods are in a cluster that is no longer allowed or is Leaving.
+                type: integer
+              unscheduled:
+                description: The first 20 of those.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    name:
+                      description: The pod's name.
+                      type: string
+                    cluster:
+                      description: Where it runs.
+                      type: string
+                    message:
+                      description: Why it is no longer wanted there.
+                      type: string
+                    stays:
+                      description: Why podgate will never evict it.
+                      type: string
+                  required:
+                  - namespace
+                  - name
+                  - cluster
+                  - message
+                maxItems: 20
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63
           message: the name becomes a label's value, so keep it to 63 characters

@@ -66,6 +66,12 @@ spec:
                 - Scheduled
                 - Bound
                 - Unscheduled
+              policyRevision:
+                description: The revision of the pod's class that placed it.
+                type: integer
+              resourceRevision:
+                description: The revision of the ConfigMaps and Secrets that it runs with, in a remote cluster.
+                type: integer
             required:
             - podUID
             - targetCluster

@@ -20,6 +20,10 @@ class PodBindingSpec(Model):
     state: BindingState
     """Scheduled once the cluster is chosen, Bound once the pod has a node there, and Unscheduled when it is no longer
     wanted there."""
+    policy_revision: int | None = None
+    """The revision of the pod's class that placed it."""
+    resource_revision: int | None = None
+    """The revision of the ConfigMaps and Secrets that it runs with, in a remote cluster."""
 
 
 class Delegate(Model):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from podgate.api import binding, cluster, gate, names, placement_class, quota, usage_rule
 from podgate.api.base import Model
-from podgate.api.common import Status
 
 
 @dataclass(frozen=True)
@@ -130,8 +129,14 @@ KINDS = (
         description=f"Placement rules for the pods that have its name in the label {names.CLASS_LABEL}, or whose "
         "namespace does.",
         spec=placement_class.PlacementClassSpec,
-        status=Status,
-        columns=(_condition("Ready"), Column("Strategy", ".spec.cluster.strategy"), _AGE),
+        status=placement_class.PlacementClassStatus,
+        columns=(
+            _condition("Ready"),
+            Column("Strategy", ".spec.cluster.strategy"),
+            Column("Revision", ".status.policyRevision", "integer"),
+            Column("Unscheduled", ".status.unscheduledPods", "integer"),
+            _AGE,
+        ),
         short_names=("plc",),
         rules=(_NAME_FITS_A_LABEL,),
     ),

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 
 from podgate.api import names
 from podgate.api.base import Model, rules
-from podgate.api.common import LABEL_KEY_PATTERN, LabelMap, LabelSelector, ObjectName
+from podgate.api.common import LABEL_KEY_PATTERN, LabelMap, LabelSelector, ObjectName, Status
+from podgate.api.rollout import MOST_PODS_LISTED, Rollout, UnscheduledPod
 from podgate.api.scheduling import (
     ClusterConstraints,
     Constraints,
@@ -75,3 +76,18 @@ class PlacementClassSpec(Model):
     """What is added to each pod as it is created. These constraints select nodes, and the pod's own still hold."""
     cluster: ClusterConstraints | None = None
     """Constraints that select the pod's cluster, along with the pod's own. If present, even empty, pods are placed."""
+    rollout: Rollout = Rollout()
+    """How changes reach the pods that are running."""
+    revision_history_limit: int = Field(10, ge=0)
+    """How many old revisions of each line are kept, besides those that are in use."""
+    pinned_resource_revisions: dict[str, Annotated[int, Field(ge=1)]] | None = Field(None, max_length=1024)
+    """By namespace, the resource revision that remote copies keep, whatever the live objects say."""
+
+
+class PlacementClassStatus(Status):
+    policy_revision: int | None = None
+    """The revision of spec.pod and spec.cluster that is in force."""
+    unscheduled_pods: int | None = None
+    """How many of its running pods are in a cluster that is no longer allowed or is Leaving."""
+    unscheduled: list[UnscheduledPod] | None = Field(None, max_length=MOST_PODS_LISTED)
+    """The first 20 of those."""

@@ -20,23 +20,26 @@ class Attempts(NamedTuple):
     made: int = 0
     """The number of the latest, which may be under way."""
     refusals: tuple[Refusal, ...] = ()
+    delegate_uid: str | None = None
+    """The delegate that may run. The PodBinding has it too, but someone may delete that."""
 
     def begun(self) -> "Attempts":
-        return self._replace(made=self.made + 1)
+        return Attempts(self.made + 1, self.refusals)
 
     def refused(self, cluster: str, words: str, now: float) -> "Attempts":
         """The cluster rests, for twice as long each time."""
         times = 1 + sum(each.times for each in self.refusals if each.cluster == cluster)
         rest = min(_FIRST_REST_SECONDS * 2 ** min(times - 1, 10), _LONGEST_REST_SECONDS)
         others = [each for each in self.refusals if each.cluster != cluster]
-        return self._replace(refusals=(*others, Refusal(cluster, times, words, int(now + rest)))[-_MOST_REFUSALS:])
+        return Attempts(self.made, (*others, Refusal(cluster, times, words, int(now + rest)))[-_MOST_REFUSALS:])
 
     def dumps(self) -> str:
         refusals = {
             cluster: {"times": times, "words": words, "retryAt": retry_at}
             for cluster, times, words, retry_at in self.refusals
         }
-        return json.dumps({"made": self.made, "refusals": refusals}, separators=(",", ":"))
+        delegate = {"delegateUID": self.delegate_uid} if self.delegate_uid else {}
+        return json.dumps({"made": self.made, "refusals": refusals, **delegate}, separators=(",", ":"))
 
 
 @functools.lru_cache(maxsize=256)
@@ -48,6 +51,6 @@ def read(text: str | None) -> Attempts:
             Refusal(cluster, int(each["times"]), str(each["words"]), int(each["retryAt"]))
             for cluster, each in record["refusals"].items()
         )
-        return Attempts(int(record["made"]), refusals)
+        return Attempts(int(record["made"]), refusals, str(record.get("delegateUID") or "") or None)
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         return Attempts()

@@ -1,5 +1,6 @@
 """Which PlacementClass a pod has, as the webhook and the controller must both see it."""
 
+import functools
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from podgate.api import names
 from podgate.api.placement_class import PlacementClassSpec
 from podgate.api.raw import Json, Labels
+from podgate.api.rollout import Rollout
 from podgate.core import selectors, typed_yaml
 
 MAX_CHARACTERS = 32 * 1024
@@ -56,6 +58,11 @@ def lean(value: Any) -> Any:
     return {key: item for key, item in fields.items() if item not in ("", [], {}) or key in _MEANT_WHEN_EMPTY}
 
 
+@functools.lru_cache(maxsize=256)
+def _rollout(text: str) -> Rollout:
+    return Rollout.model_validate_json(text)
+
+
 class Catalog:
     def __init__(self) -> None:
         self.by_name: dict[str, PlacementClass] = {}
@@ -66,6 +73,9 @@ class Catalog:
         if body is not None:
             self.by_name[name] = read(name, body)
         return self.by_name.get(name) != before
+
+    def rollout(self, name: str) -> Rollout:
+        return _rollout(json.dumps(self.by_name[name].spec.get("rollout", {})) if name in self.by_name else "{}")
 
     def choose(self, labels: Labels, namespace_labels: Labels) -> PlacementClass | None:
         """Return the class of a pod with these labels, if it should have one. Raises `Unusable`."""

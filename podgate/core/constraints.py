@@ -25,6 +25,8 @@ class Applied:
     """The class's `spec.cluster`."""
     unplaced: bool = False
     """The pod is a DaemonSet's or a delegate, so it was not given `cluster`."""
+    revision: int | None = None
+    """The policy revision that placed the pod."""
     conflict: str | None = None
     """Why nothing of the class could be applied."""
 
@@ -45,6 +47,10 @@ class Resolved:
     def sources(self) -> tuple[Json, ...]:
         """Each source that constrains anything, the class last. A cluster must satisfy them all."""
         return tuple(filter(None, (self.annotation, self.spec, self.applied.cluster if self.applied else None)))
+
+    @functools.cached_property
+    def tolerations(self) -> list[Json]:
+        return [entry for source in self.sources for entry in source.get("tolerations") or ()]
 
     @functools.cached_property
     def strategy(self) -> str:

@@ -1,0 +1,1 @@
+"""Moving running pods out of clusters that are no longer right for them."""

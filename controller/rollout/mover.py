@@ -1,0 +1,148 @@
+"""Evict misplaced pods, one at a time, for the classes that ask for it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from podgate.api.raw import dig
+from podgate.controller import events
+from podgate.controller.pods import Pod
+from podgate.controller.promises import DOUBT_SECONDS
+from podgate.controller.rollout import plan, replacement, survey
+from podgate.controller.rollout.plan import Halt, Workload
+from podgate.controller.rollout.standings import Standings
+from podgate.controller.state import State
+from podgate.kube import errors, resources
+from podgate.kube.client import Client
+from podgate.kube.resources import PODS, Resource
+
+_ROUND_SECONDS = 0.1
+_RETRY_SECONDS = 2
+_SCALABLE = {
+    resource.kind: resource
+    for resource in (
+        resources.DEPLOYMENTS,
+        resources.REPLICA_SETS,
+        Resource("apps/v1", "StatefulSet", "statefulsets"),
+        Resource("v1", "ReplicationController", "replicationcontrollers"),
+    )
+}
+
+
+@dataclass(eq=False)
+class Move:
+    """One workload's way out of the wrong clusters."""
+
+    class_name: str
+    workload: Workload
+    upcoming: Pod | Halt | None = None
+    replicas: int | None = None
+    """What its owner asks for, if that can be read."""
+    most_seen: int = 0
+    """What stands in for that otherwise."""
+    has_evicted: bool = False
+    tried_at: float = 0
+    setback: Halt | None = None
+    """Why the last try evicted nothing."""
+    passed_over: set[str] = field(default_factory=set)
+    """Pods that could not go, and let the others have a turn."""
+
+    @property
+    def halt(self) -> Halt | None:
+        return self.upcoming if isinstance(self.upcoming, Halt) else self.setback
+
+
+class Mover:
+    def __init__(self, client: Client, state: State, standings: Standings, may_write: Callable[[], bool]) -> None:
+        self._client = client
+        self._state = state
+        self._standings = standings
+        self._may_write = may_write
+        self._moves: dict[tuple[str, Workload], Move] = {}
+        self._evicted: dict[str, float] = {}
+        """Pods that count as gone until the watch shows it, or until their eviction can no longer land."""
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_ROUND_SECONDS)
+            now = self._state.clock()
+            self._evicted = {uid: until for uid, until in self._evicted.items() if until > now}
+            due = [move for move in self.moves() if not move.halt or now >= move.tried_at + _RETRY_SECONDS]
+            if due:
+                await self._try(min(due, key=lambda move: move.tried_at))
+
+    def moves(self) -> list[Move]:
+        """Return the moves under way, as things stand now. One ends when its last replacement is Ready."""
+        state = self._state
+        misplaced = {
+            (name, workload): pods
+            for name, its_pods in survey.by_class(self._standings.misplaced()).items()
+            for workload, pods in survey.by_workload(state, its_pods, self._evicted).items()
+            if not plan.why_it_stays(pods[0])
+        }
+        settling = (key for key, move in self._moves.items() if move.has_evicted and move.replicas)
+        keys = sorted(key for key in {*misplaced, *settling} if state.classes.rollout(key[0]).evict)
+        released = survey.released_in(state, {workload.namespace for _, workload in keys})
+        members = survey.by_workload(state, released, self._evicted)
+        moves = [self._moves.get(key) or Move(*key) for key in keys]
+        for key, move in zip(keys, moves, strict=True):
+            self._update(move, misplaced.get(key, []), members.get(move.workload, []))
+        self._moves = {(move.class_name, move.workload): move for move in moves if move.upcoming}
+        return list(self._moves.values())
+
+    def _update(self, move: Move, misplaced: list[Pod], members: list[Pod]) -> None:
+        move.most_seen = max(move.most_seen, len(members))
+        if all(pod.uid in move.passed_over for pod in misplaced):
+            move.passed_over.clear()
+        move.upcoming = plan.next_to_go(
+            [pod for pod in misplaced if pod.uid not in move.passed_over],
+            members,
+            size=move.most_seen if move.replicas is None else move.replicas,
+            max_unavailable=self._state.classes.rollout(move.class_name).max_unavailable,
+        )
+
+    async def _try(self, move: Move) -> None:
+        move.tried_at, pod = self._state.clock(), move.upcoming
+        try:
+            move.replicas = await self._replicas(move.workload)
+            move.setback = await self._evict(move, pod) if isinstance(pod, Pod) else None
+        except errors.KubeError as error:
+            move.setback = None if errors.is_stale(error) else Halt("EvictionRefused", str(error))
+        if move.setback and isinstance(pod, Pod):
+            move.passed_over.add(pod.uid)
+
+    async def _replicas(self, workload: Workload) -> int | None:
+        if workload.kind not in _SCALABLE:
+            return None
+        try:
+            path = _SCALABLE[workload.kind].path(workload.namespace, workload.name, "scale")
+            return dig(await self._client.request("GET", path), "spec", "replicas") or 0
+        except errors.NotFound:  # Deleted, or a custom kind of the same name.
+            return None
+
+    async def _evict(self, move: Move, pod: Pod) -> Halt | None:
+        body = await self._client.get(PODS, pod.name, pod.namespace)
+        is_current = body["metadata"]["resourceVersion"] == pod.version
+        if not (is_current and move in self.moves() and move.upcoming is pod and self._may_write()):
+            return None
+        cluster = self._state.fleet.clusters.get(pod.cluster or "")
+        if cluster and cluster.is_out_of_sight:  # Its pods may be running, whatever their status says.
+            return Halt("ClusterUnreachable", f"cluster {cluster.name} cannot be reached, so its pods stay")
+        if why := replacement.obstacle(self._state, body):
+            return Halt("NoClusterForReplacement", f"no other cluster could take a replacement: {why}")
+
+        objection = self._standings.of(pod).objection
+        # The version too: a pod that was broken, and so used no budget, may have become Ready.
+        options = {"preconditions": {"uid": pod.uid, "resourceVersion": pod.version}}
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
+        self._evicted[pod.uid] = self._state.clock() + DOUBT_SECONDS
+        try:
+            path = PODS.path(pod.namespace, pod.name, "eviction")
+            await self._client.request("POST", path, eviction | {"deleteOptions": options})
+        except errors.ApiError as error:
+            if error.status < 500 or "PodDisruptionBudget" in str(error):
+                del self._evicted[pod.uid]
+            raise
+        move.has_evicted = True
+        await events.record(self._client, pod, "Moved", f"evicted from cluster {pod.cluster}: {objection}")
+        return None
