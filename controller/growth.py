@@ -42,6 +42,8 @@ def admit_or_refuse(state: State, resize: Resize, quote: Callable[[Json], Frozen
     pod = state.pods[resize.uid]
     if not state.enforces(pod.namespace) or pod.gated or pod.is_over(state.clock()):
         return None
+    if pod.remote:  # A smaller size would free quota that the delegate still uses.
+        return f"the pod is in the remote cluster {pod.cluster}, which a resize does not reach; replace the pod"
     charge = state.charge_of(pod)
     if removed := _caps_escaped(state, charge, resize):
         return f"every container must go on stating what a quota caps: {'; '.join(removed)}"

@@ -12,6 +12,7 @@ from podgate.controller.remote.copy_store import Copy
 from podgate.controller.remote.copy_users import Users
 from podgate.controller.remote.link import Link
 from podgate.controller.remote.links import Links
+from podgate.controller.remote.source import gates_of, has_finished
 from podgate.kube import tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Informer, Ref
@@ -67,12 +68,11 @@ class Copies:
     def _follow(self, uid: str, *, prepared: bool = False) -> None:
         source = self._away.pods.get(uid)
         link = self._links.get(cluster_of(source)) if source else None
-        if source is None or link is None:
+        if source is None or link is None or has_finished(source):
             self._places.pop(uid, None)
             changed = self._users.set(uid, {})
         elif link.usable:
-            gates = [gate["name"] for gate in source["spec"].get("schedulingGates") or ()]
-            bound = names.PLACEMENT_GATE not in gates
+            bound = names.PLACEMENT_GATE not in gates_of(source)
             due = copy_store.RESOURCES if bound else [needs.CONFIG_MAP] if prepared else []
             changed = self._users.set(uid, self._copies(link, source), due)
         else:
@@ -114,7 +114,7 @@ class Copies:
             link, demand = self._links.get(copy.cluster), self._users.demands.get(copy)
             if link is None or not link.usable:
                 return
-            if demand is None and _is_named_by_a_delegate(link, copy):
+            if demand is None and not link.lost and _is_named_by_a_delegate(link, copy):
                 self._queue.add(copy, after=_IN_USE_SECONDS)
             elif demand is None:
                 await copy_store.remove(link, copy)
@@ -154,5 +154,7 @@ class Copies:
 
 def _is_named_by_a_delegate(link: Link, copy: Copy) -> bool:
     """A delegate can outlast its source, as while it terminates."""
-    pods = (pod for (namespace, _), pod in link.delegates.items() if namespace == copy.namespace)
+    pods = (
+        pod for (namespace, _), pod in link.delegates.items() if namespace == copy.namespace and not has_finished(pod)
+    )
     return any((copy.kind, copy.name) in needs.named(pod["spec"]) for pod in pods)

@@ -1,8 +1,8 @@
 """Move one source a step on: to a delegate, to the virtual node, through its life and to its end.
 
 A step is decided from the source, its binding and its delegate alone, so a restart at any point goes on correctly.
-A pod runs at most once because of two rules. A delegate stays gated until the binding records its UID. And from then on
-the pod goes nowhere else until that delegate is known never to run.
+A pod runs at most once because of two rules. A delegate stays gated until the binding and the source record its UID.
+And from then on the pod goes nowhere else until that delegate is known never to run.
 """
 
 import time
@@ -29,10 +29,12 @@ class Handover:
         self._home = home
         self._copies = copies
         self._began = time.time()
+        self.ended: dict[str, Json] = {}
+        """By their source's UID, the delegates that had finished when they went, which home may not show yet."""
 
     async def step(self, source: Source, link: Link | None) -> float | None:
         """Return in how many seconds to look again, if time alone can change what is to be done."""
-        record = self._home.record_of(source)
+        record = await self._record_of(source, link)
         if not source.is_genuine:
             await self._home.let_go(source)
         elif source.gated and not (record and record.uid and not record.withdrawn):
@@ -43,9 +45,17 @@ class Handover:
         elif problem := _out_of_sight(link, record):
             await self._wait_for_news(source, problem)
         elif link.usable:
-            record = record or _new_record(source, link)  # Someone has deleted the binding.
+            record = record or _new_record(source, link)
             return await self._follow(source, link, record, await abroad.find(link, source, record))
         return None
+
+    async def _record_of(self, source: Source, link: Link | None) -> Delegate | None:
+        record, uid = self._home.record_of(source), source.attempts.delegate_uid
+        if uid and uid != (record and record.uid):  # Someone has deleted the binding.
+            record = _new_record(source, link).model_copy(update={"uid": uid})
+            if source.gated and not source.deleting:
+                await self._home.record(source, record)
+        return record
 
     async def _begin(self, source: Source, link: Link | None, record: Delegate | None) -> float | None:
         """Nothing can have run yet, so this attempt may be dropped whatever the target holds."""
@@ -75,8 +85,7 @@ class Handover:
     async def _follow(self, source: Source, link: Link, record: Delegate, pod: Json | None) -> float | None:
         home = self._home
         if pod is None:
-            words = f"its delegate {record.namespace}/{record.name} is gone from cluster {source.cluster}"
-            await home.fail(source, "DelegateGone", words)
+            await self._end(source, link, record)
         elif source.finished and not source.deleting and (link.deleting or not has_finished(pod)):
             await home.let_go(source)  # Else a finished delegate stays, for its logs.
         elif source.deleting:
@@ -91,6 +100,18 @@ class Handover:
             await home.bind(source)
         return None
 
+    async def _end(self, source: Source, link: Link, record: Delegate) -> None:
+        """The delegate is gone. If it was seen to finish, the source ends in the same way."""
+        last = self.ended.get(source.uid)
+        is_news = last and last["metadata"]["uid"] == record.uid and not source.finished
+        if last and is_news and source.node:
+            await self._mirror(source, link, last)
+        elif is_news and not source.deleting:
+            await self._home.bind(source)
+        else:
+            words = f"its delegate {record.namespace}/{record.name} is gone from cluster {source.cluster}"
+            await self._home.fail(source, "DelegateGone", words)
+
     async def _await_scheduler(self, source: Source, link: Link, record: Delegate, pod: Json) -> float | None:
         seconds_left, words = self._seconds_left(link, record), _why_unbound(pod)
         if "deletionTimestamp" in pod["metadata"]:  # It can never be bound now.
@@ -101,6 +122,7 @@ class Handover:
             words = f"it did not bind the pod within {link.spec.scheduling_timeout_seconds} s: {words}"
             await self._withdraw(source, link, record, pod, words)
         elif names.DELEGATE_GATE in gates_of(pod):
+            source = await self._home.commit_to(source, record.uid)
             try:
                 await self._copies.prepare(link, source.body)
                 await abroad.ungate(link, pod)

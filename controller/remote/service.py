@@ -103,12 +103,16 @@ class Remote:
             self._queue(away.cluster_of(body)).add(uid)
         elif stray := self._away.strays.get(uid):
             self._queue(stray.cluster).add(uid)
+        if not body:
+            self._handover.ended.pop(uid, None)
         for cluster, key in self._delegates_of.get(uid, ()):
             self._queue(cluster).add(key)
 
     def _on_delegate(self, link: Link, body: Json) -> None:
         uid, key = abroad.source_uid(body), Ref.of(body)[:2]
         self._delegates_of[uid].add((link.name, key))
+        if key not in link.delegates and source_pods.has_finished(body) and body["spec"].get("nodeName"):
+            self._handover.ended[uid] = body
         self._on_pod(uid)
         if key not in link.delegates:
             self._delegates_of[uid].discard((link.name, key))
