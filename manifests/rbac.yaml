@@ -115,6 +115,10 @@ rules:
     resources: [leases]
     resourceNames: [podgate]
     verbs: [get, patch]
+  # Keep the history of each class.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get, list, watch, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -47,6 +47,11 @@ NARROWED_ANNOTATION: Final = "podgate.dev/narrowed-by"
 PROBE_LABEL: Final = "podgate.dev/probe"
 ARRIVAL_ANNOTATION: Final = "podgate.dev/arrival"
 
+# On revisions.
+HISTORY_LABEL: Final = "podgate.dev/history"
+CLASS_UID_LABEL: Final = "podgate.dev/class-uid"
+NAMESPACE_LABEL: Final = "podgate.dev/namespace"
+
 # Remote clusters: at home.
 FINALIZER: Final = "podgate.dev/remote"
 ATTEMPTS_ANNOTATION: Final = "podgate.dev/attempts"
