@@ -65,7 +65,7 @@ def assess(state: State, demand: Demand) -> list[Assessment]:
 
 @lru_cache(maxsize=1024)
 def _decision(has_room: bool, points: int, skipped: int, passed: int, failed: int) -> str:
-    how = f"score {points}, {'with' if has_room else 'without'} room at the time"
+    how = f"score {math.ceil(points)}, {'with' if has_room else 'without'} room at the time"
     full = f"; quota was short in {words.count(skipped, 'better one')}" if skipped else ""
     return f"{passed} of {words.count(passed + failed, 'cluster')} passed, and this was the best ({how}){full}"
 

@@ -31,8 +31,10 @@ webhooks:
         expression: "!oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'podgate.dev/quota')"
       # Shrinking must work while podgate is down. Adding or removing an amount is not shrinking. The spec, which has
       # no name, stands for pod-level resources. A pod whose last resize was infeasible is charged by its status.
+      # A pod in a remote cluster may not even shrink, since its delegate would keep its size.
       - name: grows
         expression: |-
+          'podgate.dev/remote' in oldObject.metadata.?finalizers.orValue([]) ||
           ([object.spec] + object.spec.containers + object.spec.?initContainers.orValue([])).exists(after,
             ([oldObject.spec] + oldObject.spec.containers + oldObject.spec.?initContainers.orValue([]) + (
               oldObject.status.?conditions.orValue([]).exists(condition,
