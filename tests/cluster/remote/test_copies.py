@@ -118,7 +118,7 @@ async def test_a_new_term_sweeps_by_origin_and_mends_copies_with_rights_in_one_n
     account = east.client.as_service_account(names.REMOTE_NAMESPACE, join_objects.account_name(namespace))
     async with Client(account) as narrow:
         link = SimpleNamespace(
-            name="east", spec=TargetClusterSpec(), origin="ours", client=narrow, usable=True, delegates={}
+            name="east", spec=TargetClusterSpec(), origin="ours", client=narrow, usable=True, lost=None, delegates={}
         )
         links = SimpleNamespace(get={"east": link}.get, all=lambda: [link], listening=contextlib.nullcontext)
         async with tasks.background(copies.Copies(client, away, links).run()):
