@@ -18,6 +18,7 @@ from podgate.kube.resources import PODS, Resource
 
 _ROUND_SECONDS = 0.1
 _RETRY_SECONDS = 2
+_ROOM_SECONDS = 5
 _SCALABLE = {
     resource.kind: resource
     for resource in (
@@ -40,7 +41,9 @@ class Move:
     """What its owner asks for, if that can be read."""
     most_seen: int = 0
     """What stands in for that otherwise."""
-    has_evicted: bool = False
+    is_short: bool = False
+    """Whether some of its pods have no cluster yet."""
+    evicted_at: float = 0
     tried_at: float = 0
     setback: Halt | None = None
     """Why the last try evicted nothing."""
@@ -67,8 +70,10 @@ class Mover:
             await asyncio.sleep(_ROUND_SECONDS)
             now = self._state.clock()
             self._evicted = {uid: until for uid, until in self._evicted.items() if until > now}
-            due = [move for move in self.moves() if not move.halt or now >= move.tried_at + _RETRY_SECONDS]
-            if due:
+            moves = self.moves()
+            due = [move for move in moves if not move.halt or now >= move.tried_at + _RETRY_SECONDS]
+            # Another workload must not count on the room that a replacement is about to take, nor wait long for that.
+            if due and not any(move.is_short and now < move.evicted_at + _ROOM_SECONDS for move in moves):
                 await self._try(min(due, key=lambda move: move.tried_at))
 
     def moves(self) -> list[Move]:
@@ -77,27 +82,33 @@ class Mover:
         misplaced = {
             (name, workload): pods
             for name, its_pods in survey.by_class(self._standings.misplaced()).items()
+            if state.classes.rollout(name).evict
             for workload, pods in survey.by_workload(state, its_pods, self._evicted).items()
             if not plan.why_it_stays(pods[0])
         }
-        settling = (key for key, move in self._moves.items() if move.has_evicted and move.replicas)
+        settling = (key for key, move in self._moves.items() if move.evicted_at and move.replicas)
         keys = sorted(key for key in {*misplaced, *settling} if state.classes.rollout(key[0]).evict)
-        released = survey.released_in(state, {workload.namespace for _, workload in keys})
-        members = survey.by_workload(state, released, self._evicted)
+        namespaces = {workload.namespace for _, workload in keys}
+        members = survey.by_workload(state, survey.released_in(state, namespaces), self._evicted)
+        waiting = survey.by_workload(state, survey.waiting_in(state, namespaces), ())
         moves = [self._moves.get(key) or Move(*key) for key in keys]
         for key, move in zip(keys, moves, strict=True):
-            self._update(move, misplaced.get(key, []), members.get(move.workload, []))
+            self._update(
+                move, misplaced.get(key, []), members.get(move.workload, []), len(waiting.get(move.workload, []))
+            )
         self._moves = {(move.class_name, move.workload): move for move in moves if move.upcoming}
         return list(self._moves.values())
 
-    def _update(self, move: Move, misplaced: list[Pod], members: list[Pod]) -> None:
-        move.most_seen = max(move.most_seen, len(members))
+    def _update(self, move: Move, misplaced: list[Pod], members: list[Pod], waiting: int) -> None:
+        move.most_seen = max(move.most_seen, len(members) + waiting)
         if all(pod.uid in move.passed_over for pod in misplaced):
             move.passed_over.clear()
+        size = move.most_seen if move.replicas is None else move.replicas
+        move.is_short = len(members) < size
         move.upcoming = plan.next_to_go(
             [pod for pod in misplaced if pod.uid not in move.passed_over],
             members,
-            size=move.most_seen if move.replicas is None else move.replicas,
+            size=size,
             max_unavailable=self._state.classes.rollout(move.class_name).max_unavailable,
         )
 
@@ -143,6 +154,6 @@ class Mover:
             if error.status < 500 or "PodDisruptionBudget" in str(error):
                 del self._evicted[pod.uid]
             raise
-        move.has_evicted = True
+        move.evicted_at = self._state.clock()
         await events.record(self._client, pod, "Moved", f"evicted from cluster {pod.cluster}: {objection}")
         return None

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from podgate.controller.pods import Pod
 from podgate.core import words
 
+WAITING = "WaitingForReplacements"
+
 
 class Workload(NamedTuple):
     """What keeps a number of pods running: a Deployment for its ReplicaSets' pods, else the pod's own controller."""
@@ -50,10 +52,12 @@ def next_to_go(
     if not misplaced:
         return _waiting(unavailable) if unavailable > 0 else None
     first = min(misplaced, key=lambda pod: (pod.ready, -pod.created, pod.name))  # Broken pods cost nothing to move.
-    if len(members) < size or (first.ready and unavailable >= budget(max_unavailable, size)):
+    if len(members) < size:
+        return Halt(WAITING, f"waiting for {words.count(size - len(members), 'pod')} to get a cluster")
+    if first.ready and unavailable >= budget(max_unavailable, size):
         return _waiting(unavailable)
     return first
 
 
 def _waiting(unavailable: int) -> Halt:
-    return Halt("WaitingForReplacements", f"waiting for {words.count(unavailable, 'pod')} to be Ready")
+    return Halt(WAITING, f"waiting for {words.count(unavailable, 'pod')} to be Ready")

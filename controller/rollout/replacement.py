@@ -1,17 +1,25 @@
 """Whether another cluster could take the pod that an owner would make in place of an evicted one."""
 
-from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller import filing, judge, pods
 from podgate.controller.pods import Pod
 from podgate.controller.quota.admit import Shortfall
+from podgate.controller.rollout import successor
 from podgate.controller.state import State
-from podgate.core import words
+from podgate.core import classes, words
 
 
 def obstacle(state: State, body: Json) -> str | None:
     pod = state.pods[body["metadata"]["uid"]]
-    demand = filing.demand_of(state, pods.read(_as_new(body)))
+    if not state.enforces(pod.namespace):
+        return "podgate does not place new pods in its namespace"
+    present = state.fleet.clusters.get(pod.cluster or "")
+    try:
+        chosen = state.classes.choose(pod.labels, state.labels_of(pod.namespace))
+        new = successor.of(body, chosen, present.target.tolerations if present else [])
+    except classes.Unusable as error:
+        return str(error)
+    demand = filing.demand_of(state, pods.read(new))
     if demand.obstacle:
         return demand.obstacle.details
     reasons = []
@@ -33,20 +41,3 @@ def _frees(state: State, pod: Pod, shortfall: Shortfall) -> bool:
     rivals = (lane.verdict.contended for lane in state.queue.lanes(account.namespaces) if lane.verdict)
     contested = any(other[:2] == shortfall[:2] for contended in rivals for other in contended)
     return account.quota.covers(state.charge_of(pod)) and account.free(shortfall.resource) >= 0 and not contested
-
-
-def _as_new(body: Json) -> Json:
-    """Undo the pod's release."""
-    metadata, spec = body["metadata"], body["spec"]
-    annotations = metadata["annotations"]
-    added = annotations.get(names.NARROWED_ANNOTATION, "").split(",")
-    selector = {
-        key: value
-        for key, value in (spec.get("nodeSelector") or {}).items()
-        if f"{key}={value}" not in added and key != names.VIRTUAL_NODE_LABEL
-    }
-    return {
-        "metadata": metadata | {"finalizers": None, "annotations": annotations | {names.ATTEMPTS_ANNOTATION: None}},
-        "spec": spec
-        | {"nodeName": None, "nodeSelector": selector, "schedulingGates": [{"name": g} for g in names.GATES]},
-    }

@@ -35,6 +35,7 @@ def of_class(standings: Standings, mover: Mover, name: str) -> Report:
 
 def _progressing(pods: list[Pod], moves: list[Move]) -> Condition:
     if moves:
+        moves.sort(key=lambda move: not move.halt or move.halt.reason == plan.WAITING)  # What needs a person first.
         lines = [f"{move.workload}: {move.halt.message if move.halt else 'evicting'}" for move in moves]
         reason = next((move.halt.reason for move in moves if move.halt), "Evicting")
         return Condition.of("Progressing", True, reason, words.some(lines, 5, "; "))

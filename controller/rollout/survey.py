@@ -28,3 +28,7 @@ def by_workload(state: State, pods: Iterable[Pod], without: Container[str]) -> d
 
 def released_in(state: State, namespaces: Iterable[str]) -> Iterable[Pod]:
     return (state.pods[uid] for namespace in namespaces for uid in state.ledger.charges_in(namespace))
+
+
+def waiting_in(state: State, namespaces: Iterable[str]) -> Iterable[Pod]:
+    return (state.pods[uid] for namespace in namespaces for uid in state.waiting.get(namespace, ()))
