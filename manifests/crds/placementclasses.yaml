@@ -2241,6 +2241,54 @@ spec:
                   - cluster
                   - message
                 maxItems: 20
+              resources:
+                description: The resource revisions of up to 200 namespaces. Those that are not Complete come first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    namespace:
+                      description: Whose ConfigMaps and Secrets these are.
+                      type: string
+                    state:
+                      description: Complete and Pinned mean that every cluster has the latest revision, or the pinned
+                        one.
+                      type: string
+                      enum:
+                      - Complete
+                      - Progressing
+                      - Halted
+                      - Pinned
+                      - UnknownRevision
+                    message:
+                      description: Where the rollout is, and what it waits for or what stopped it.
+                      type: string
+                    latestRevision:
+                      description: The revision that the live objects made last.
+                      type: integer
+                    pinnedRevision:
+                      description: The revision that spec.pinnedResourceRevisions asks for.
+                      type: integer
+                    clusters:
+                      description: The remote clusters that have pods which use these objects.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            description: A remote cluster.
+                            type: string
+                          revision:
+                            description: The resource revision that it is given.
+                            type: integer
+                        required:
+                        - name
+                        - revision
+                  required:
+                  - namespace
+                  - state
+                  - message
+                maxItems: 200
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63
           message: the name becomes a label's value, so keep it to 63 characters

@@ -7,14 +7,16 @@ from pydantic import Field, model_validator
 
 from podgate.api import names
 from podgate.api.base import Model, rules
-from podgate.api.common import LABEL_KEY_PATTERN, LabelMap, LabelSelector, ObjectName, Status
-from podgate.api.rollout import MOST_PODS_LISTED, Rollout, UnscheduledPod
+from podgate.api.common import LABEL_KEY_PATTERN, LabelMap, ObjectName, Status
+from podgate.api.rollout import MOST_LINES_LISTED, MOST_PODS_LISTED, ResourceLine, Rollout, UnscheduledPod
 from podgate.api.scheduling import (
     ClusterConstraints,
     Constraints,
     NodeSelector,
     PodAffinityTerm,
+    Selector,
     TopologySpreadConstraint,
+    check_keys,
 )
 
 # These would change what podgate or the kubelet takes the pod for.
@@ -40,8 +42,9 @@ class PodSettings(Constraints):
     """The one node that the pod may run on. It becomes node affinity, as a pod's own nodeName does."""
 
     @model_validator(mode="after")
-    def _check_terms(self) -> Self:
+    def _check_parts(self) -> Self:
         """Kubernetes would refuse every pod that got one of these, or find it no node."""
+        check_keys((self.labels or {}) | (self.annotations or {}))
         for part in _parts(self):
             if isinstance(part, NodeSelector):
                 if not all(term.match_expressions or term.match_fields for term in part.node_selector_terms):
@@ -68,7 +71,7 @@ def _parts(value: object) -> Iterator[Model]:
 
 
 class PlacementClassSpec(Model):
-    namespace_selector: LabelSelector | None = None
+    namespace_selector: Selector | None = None
     """The namespaces that may use this class. Absent means all."""
     alternatives: list[ObjectName] | None = Field(None, max_length=64)
     """Where this is a namespace's class, the other classes that a pod there may name in its place."""
@@ -91,3 +94,5 @@ class PlacementClassStatus(Status):
     """How many of its running pods are in a cluster that is no longer allowed or is Leaving."""
     unscheduled: list[UnscheduledPod] | None = Field(None, max_length=MOST_PODS_LISTED)
     """The first 20 of those."""
+    resources: list[ResourceLine] | None = Field(None, max_length=MOST_LINES_LISTED)
+    """The resource revisions of up to 200 namespaces. Those that are not Complete come first."""

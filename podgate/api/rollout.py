@@ -8,6 +8,7 @@ from podgate.api.base import Model, rules
 from podgate.api.common import ObjectName
 
 MOST_PODS_LISTED = 20
+MOST_LINES_LISTED = 200
 
 Budget = Annotated[
     int | str,
@@ -55,3 +56,25 @@ class UnscheduledPod(Model):
     """Why it is no longer wanted there."""
     stays: str | None = None
     """Why podgate will never evict it."""
+
+
+class ClusterRevision(Model):
+    name: str
+    """A remote cluster."""
+    revision: int
+    """The resource revision that it is given."""
+
+
+class ResourceLine(Model):
+    namespace: str
+    """Whose ConfigMaps and Secrets these are."""
+    state: Literal["Complete", "Progressing", "Halted", "Pinned", "UnknownRevision"]
+    """Complete and Pinned mean that every cluster has the latest revision, or the pinned one."""
+    message: str
+    """Where the rollout is, and what it waits for or what stopped it."""
+    latest_revision: int | None = None
+    """The revision that the live objects made last."""
+    pinned_revision: int | None = None
+    """The revision that spec.pinnedResourceRevisions asks for."""
+    clusters: list[ClusterRevision] | None = None
+    """The remote clusters that have pods which use these objects."""
