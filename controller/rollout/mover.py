@@ -47,6 +47,8 @@ class Move:
     tried_at: float = 0
     setback: Halt | None = None
     """Why the last try evicted nothing."""
+    rule_changes: int = 0
+    """A setback is forgotten when this count moves on, so that no status blames a class for what it has mended."""
     passed_over: set[str] = field(default_factory=set)
     """Pods that could not go, and let the others have a turn."""
 
@@ -100,6 +102,8 @@ class Mover:
         return list(self._moves.values())
 
     def _update(self, move: Move, misplaced: list[Pod], members: list[Pod], waiting: int) -> None:
+        if move.rule_changes != self._state.rule_changes:
+            move.rule_changes, move.setback = self._state.rule_changes, None
         move.most_seen = max(move.most_seen, len(members) + waiting)
         if all(pod.uid in move.passed_over for pod in misplaced):
             move.passed_over.clear()
@@ -138,9 +142,9 @@ class Mover:
             return None
         cluster = self._state.fleet.clusters.get(pod.cluster or "")
         if cluster and cluster.is_out_of_sight:  # Its pods may be running, whatever their status says.
-            return Halt("ClusterUnreachable", f"cluster {cluster.name} cannot be reached, so its pods stay")
+            return Halt(plan.UNREACHABLE, f"cluster {cluster.name} cannot be reached, so its pods stay")
         if why := replacement.obstacle(self._state, body):
-            return Halt("NoClusterForReplacement", f"no other cluster could take a replacement: {why}")
+            return Halt(plan.NO_CLUSTER, f"no other cluster could take a replacement: {why}")
 
         objection = self._standings.of(pod).objection
         # The version too: a pod that was broken, and so used no budget, may have become Ready.

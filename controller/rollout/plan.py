@@ -7,6 +7,10 @@ from podgate.controller.pods import Pod
 from podgate.core import words
 
 WAITING = "WaitingForReplacements"
+NO_CLUSTER = "NoClusterForReplacement"
+UNREACHABLE = "ClusterUnreachable"
+STUCK = (NO_CLUSTER, UNREACHABLE)
+"""The halts that time alone is not expected to end."""
 
 
 class Workload(NamedTuple):

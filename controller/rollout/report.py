@@ -35,7 +35,7 @@ def of_class(standings: Standings, mover: Mover, name: str) -> Report:
 
 def _progressing(pods: list[Pod], moves: list[Move]) -> Condition:
     if moves:
-        moves.sort(key=lambda move: not move.halt or move.halt.reason == plan.WAITING)  # What needs a person first.
+        moves.sort(key=_urgency)
         lines = [f"{move.workload}: {move.halt.message if move.halt else 'evicting'}" for move in moves]
         reason = next((move.halt.reason for move in moves if move.halt), "Evicting")
         return Condition.of("Progressing", True, reason, words.some(lines, 5, "; "))
@@ -45,3 +45,9 @@ def _progressing(pods: list[Pod], moves: list[Move]) -> Condition:
     if all(map(plan.why_it_stays, pods)):
         return Condition.of("Progressing", False, "OnlyUnmovablePods", f"{count} must end or be deleted by hand")
     return Condition.of("Progressing", False, "EvictionOff", f"to move {count}, set spec.rollout.evict")
+
+
+def _urgency(move: Move) -> tuple[bool, bool]:
+    """What needs a person comes first."""
+    reason = move.halt.reason if move.halt else plan.WAITING
+    return reason not in plan.STUCK, reason == plan.WAITING

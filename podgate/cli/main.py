@@ -13,6 +13,7 @@ _MODULES = {
     "status": "status",
     "why": "why",
     "queue": "queue",
+    "rollout": "rollout",
     "join": "join",
     "import": "import_quotas",
     "manifests": "manifests",

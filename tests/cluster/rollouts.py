@@ -6,11 +6,13 @@ from collections import Counter
 from podgate.api import names
 from podgate.kube import resources, tasks
 from podgate.kube.informer import Informer
+from podgate.sandbox.kubelet import READY_ANNOTATION
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import condition, status_of
 
 CLASSES = resources.PLACEMENT_CLASSES
+NOT_READY = {"annotations": {READY_ANNOTATION: "false"}}
 
 
 class Class:

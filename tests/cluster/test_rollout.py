@@ -9,12 +9,11 @@ from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import condition, status_of
 from tests.cluster.remote.targets import binding_of
-from tests.cluster.rollouts import CLASSES, Class, watching
+from tests.cluster.rollouts import CLASSES, NOT_READY, Class, watching
 
 BUDGETS = resources.Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 JOBS = resources.Resource("batch/v1", "Job", "jobs")
 EVICT = {"evict": True, "maxUnavailable": 1}
-NOT_READY = {"annotations": {READY_ANNOTATION: "false"}}
 READY = {"annotations": {READY_ANNOTATION: "true"}}
 
 
@@ -165,6 +164,7 @@ async def test_kill_9_in_the_middle_goes_on_within_the_same_budget(tenant, polic
             for name, pod in watch.pods.items():
                 if pod["metadata"]["annotations"].get(READY_ANNOTATION) == "false" and pod["spec"].get("nodeName"):
                     return await tenant.patch(name, {"metadata": READY})
+            return None
 
         for started in range(1, 7):
             await eventually(start_a_replacement)

@@ -78,7 +78,7 @@ def tolerates(*keys):
 def spec_after(spec, old, new, cluster=None):
     resolved = Resolved(applied=Applied("c", old, {})).dumps()
     body = builders.pod(annotations={names.RESOLVED_ANNOTATION: resolved, names.NARROWED_ANNOTATION: "pool=a"}, **spec)
-    chosen = PlacementClass("c", {"pod": new, "cluster": cluster})
+    chosen = PlacementClass("c", "uid", {"pod": new, "cluster": cluster})
     return successor.of(body, chosen, tolerates("granted")["tolerations"])["spec"]
 
 

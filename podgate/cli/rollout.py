@@ -1,0 +1,12 @@
+"""`podgate rollout`: the two histories of a PlacementClass, where each stands, and the way back."""
+
+import click
+
+from podgate.cli.rollout_history import history
+from podgate.cli.rollout_status import status
+from podgate.cli.rollout_undo import undo
+
+
+@click.group(commands=[history, status, undo])
+def rollout() -> None:
+    """Show, wait for or undo changes to a PlacementClass's policy and to its remote pods' configuration."""

@@ -1,0 +1,92 @@
+"""`podgate rollout history`. It reads no Secret, so it cannot show one."""
+
+import json
+
+import click
+import yaml
+
+from podgate.api.raw import Json, dig
+from podgate.cli import options, show
+from podgate.cli import rollout_lines as lines
+from podgate.controller.revisions.store import Revision
+from podgate.core import words
+from podgate.kube.client import Client
+
+_WIDEST_SUMMARY = 100
+
+
+@click.command()
+@lines.class_argument
+@click.option("--policy-revision", type=click.IntRange(1), metavar="N", help="Show this policy revision in full.")
+@click.option("--resource-revision", type=click.IntRange(1), metavar="N", help="Show this resource revision.")
+@options.output
+@options.connected
+async def history(
+    client: Client, name: str, policy_revision: int | None, resource_revision: int | None, output: str
+) -> None:
+    """List a class's policy revisions, and the resource revisions of every namespace or of the one of -n."""
+    body = await lines.placement_class(client, name)
+    chosen = policy_revision or resource_revision
+    if chosen:
+        policies = [await lines.policy(client, body, policy_revision)] if policy_revision else []
+        resources = [await lines.resource(client, body, resource_revision)] if resource_revision else []
+    else:
+        policies, resources = await lines.policies(client, body), await lines.resources(client, body)
+    report = {
+        "policyRevisions": [_policy(body, revision) for revision in policies],
+        "resourceRevisions": [_resource(body, revision) for revision in resources],
+    }
+    if output == "json":
+        show.as_json(report)
+    elif chosen:
+        entries = [entry for line in report.values() for entry in line]
+        click.echo(yaml.safe_dump_all(entries, sort_keys=False), nl=False)
+    else:
+        _list(report)
+
+
+def _policy(body: Json, revision: Revision) -> Json:
+    in_force = revision.number == dig(body, "status", "policyRevision")
+    return {"revision": revision.number, "created": revision.created, "inForce": in_force, "spec": revision.data}
+
+
+def _resource(body: Json, revision: Revision) -> Json:
+    namespace = revision.line.namespace
+    reported = (line for line in dig(body, "status", "resources") or () if line["namespace"] == namespace)
+    clusters = (cluster for line in reported for cluster in line.get("clusters", ()))
+    return {
+        "namespace": namespace,
+        "revision": revision.number,
+        "created": revision.created,
+        "pinned": lines.pins(body).get(namespace) == revision.number,
+        "clusters": [cluster["name"] for cluster in clusters if cluster["revision"] == revision.number],
+        "objects": revision.data,
+    }
+
+
+def _list(report: Json) -> None:
+    policies = [
+        (f"{entry['revision']}{' (in force)' * entry['inForce']}", entry["created"], _summary(entry["spec"]))
+        for entry in report["policyRevisions"]
+    ]
+    resources = [
+        (
+            entry["namespace"],
+            f"{entry['revision']}{' (pinned)' * entry['pinned']}",
+            entry["created"],
+            words.some(entry["clusters"]) or "-",
+            _summary(entry["objects"]),
+        )
+        for entry in report["resourceRevisions"]
+    ]
+    show.line("Policy revisions" if policies else "No policy revisions: the controller has not seen this class yet.")
+    if policies:
+        show.table(("REVISION", "CREATED", "POLICY"), policies, "  ")
+    show.line("Resource revisions" if resources else "No resource revisions.")
+    if resources:
+        show.table(("NAMESPACE", "REVISION", "CREATED", "CLUSTERS", "OBJECTS"), resources, "  ")
+
+
+def _summary(data: Json) -> str:
+    text = json.dumps(data).replace('"', "")
+    return text if len(text) <= _WIDEST_SUMMARY else f"{text[: _WIDEST_SUMMARY - 3]}..."
