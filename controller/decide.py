@@ -58,6 +58,8 @@ def still_holds(state: State, reservation: Reservation) -> bool:
     cluster = reservation.cluster
     if cluster and (state.fleet.clusters.get(cluster.name) is not cluster or cluster.closed):
         return False
+    if reservation.resolved and state.classes.current(reservation.resolved).applied != reservation.resolved.applied:
+        return False
     if reservation.exempt:
         return True
     charge = state.charge_of(state.pods[reservation.pod.uid])
@@ -93,7 +95,8 @@ def _reserve(state: State, demand: Demand, ticket: Ticket, verdict: Admit) -> li
         if cluster:
             record[names.CLUSTER_LABEL] = cluster.name
             state.decisions[pod.uid] = verdict.decision
-        batch.append(Reservation(pod, cluster, record, verdict.surges, demand.exempt, cutoff))
+        resolved = state.classes.current(pod.constraints)
+        batch.append(Reservation(pod, cluster, record, verdict.surges, demand.exempt, cutoff, resolved))
     for reservation in batch:
         reservation.batch = batch if len(batch) > 1 else []
         state.reserve(reservation)

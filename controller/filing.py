@@ -2,7 +2,7 @@
 
 from podgate.api import names
 from podgate.api.names import Reason
-from podgate.controller.placement import loads
+from podgate.controller.placement import loads, request
 from podgate.controller.placement.census import Resident
 from podgate.controller.placement.score import Applicant, Setback
 from podgate.controller.pods import Gated, Pod
@@ -53,23 +53,32 @@ def demand_of(state: State, pod: Pod) -> Demand:
         return Demand(pod.namespace, obstacle=obstacle)
     return Demand(
         pod.namespace,
-        (_member(state, pod, placed=gated.asks_for_placement),),
+        (_member(state, pod, placed=_is_placed(state, pod)),),
         gated.priority,
         exempt=exempt,
         replica_set=pod.owner if pod.creator in owners.REPLICA_SET_CONTROLLERS else None,
     )
 
 
+def _is_placed(state: State, pod: Pod) -> bool:
+    """The gate says what was asked at creation. Since then its class may have gained a `cluster`, or lost it."""
+    gated, then, now = _gated(pod), pod.constraints.applied, state.classes.current(pod.constraints).applied
+    if gated.placement and then and now and (then.cluster is None) != (now.cluster is None):
+        return now.cluster is not None or gated.placement.by_choice
+    return gated.asks_for_placement
+
+
 def _member(state: State, pod: Pod, *, placed: bool, also_read: frozenset[str] = frozenset()) -> Member:
     # Labels that no selector reads must not split a lane.
     charge = state.charge_of(pod)._replace(labels=_only(pod.labels, state.ledger.keys_read(pod.namespace)))
-    request = _gated(pod).placement
-    if not (placed and request):
+    asked = _gated(pod).placement
+    if not (placed and asked):
         return Member(charge, state.price_of(pod).unstated)
-    resident = _resident(pod)
+    resident = _resident(state, pod)
     keys = state.fleet.census.keys_read | resident.terms.keys_read | also_read
     resident = resident._replace(labels=_only(pod.labels, keys))
-    applicant = Applicant(request, loads.requests_of(pod.cost), resident, _gated(pod).stays_home, _setbacks(state, pod))
+    asked = request.under(asked, state.classes.current(asked.resolved))
+    applicant = Applicant(asked, loads.requests_of(pod.cost), resident, _gated(pod).stays_home, _setbacks(state, pod))
     return Member(charge, state.price_of(pod).unstated, applicant)
 
 
@@ -80,8 +89,8 @@ def _setbacks(state: State, pod: Pod) -> tuple[Setback, ...]:
     return tuple(Setback(each.cluster, each.times, each.words if now < each.retry_at else None) for each in refusals)
 
 
-def _resident(pod: Pod) -> Resident:
-    return loads.resident(pod.namespace, pod.labels, pod.constraints)
+def _resident(state: State, pod: Pod) -> Resident:
+    return loads.resident(pod.namespace, pod.labels, state.classes.current(pod.constraints))
 
 
 def _only(labels: Frozen[str], keys: frozenset[str]) -> Frozen[str]:
@@ -107,6 +116,8 @@ def _obstacle(state: State, pod: Pod, exempt: bool) -> Wait | None:
         return Wait(Reason.RELEASE_REFUSED, refusal.words)
     if exempt:
         return None
+    if (applied := pod.constraints.applied) and applied.name in state.classes.recording:
+        return Wait(Reason.WAITING_FOR_CLUSTER, f"class {applied.name} has changed, and its revision is not stored yet")
     if gated.group_size and gated.group_size.problem:
         return Wait(Reason.INVALID_CONSTRAINTS, gated.group_size.problem)
     if others := [gate for gate in gated.gates if gate not in names.GATES and gate not in state.settings.ignored_gates]:
@@ -149,8 +160,8 @@ def _file_group(state: State, key: GroupKey) -> None:
         why = f"{len(waiters)} of the {size} pods of group {name} are ready; it holds no quota until all are"
     else:
         batch, waiters = waiters[:size], waiters[size:]
-        placed = any(_gated(pod).asks_for_placement for pod in batch)
-        read = frozenset().union(*(_resident(pod).terms.keys_read for pod in batch))
+        placed = any(_is_placed(state, pod) for pod in batch)
+        read = frozenset().union(*(_resident(state, pod).terms.keys_read for pod in batch))
         together = tuple(_member(state, pod, placed=placed, also_read=read) for pod in batch)
         _put(state, Demand(namespace, together, min(_gated(pod).priority for pod in batch)), *batch)
     for pod in waiters:

@@ -10,6 +10,7 @@ from podgate.controller.bindings.keeper import Keeper
 from podgate.controller.explain import Explainer
 from podgate.controller.loop import ReleaseLoop
 from podgate.controller.remote import service as remote
+from podgate.controller.revisions import policy, policy_pruning
 from podgate.controller.rollout import report
 from podgate.controller.rollout.mover import Mover
 from podgate.controller.rollout.standings import Standings
@@ -75,6 +76,8 @@ class Leader:
         await self._sources.resync()
         self.caught_up = True
         await tasks.race(
+            policy.Recorder(self.client, self._state, self._sources).run(),  # First: it holds back edited classes.
+            policy_pruning.run(self.client, self._state, self._sources),
             self._loop.run(),
             self._explainer.run(),
             self._reporter.run(),

@@ -22,6 +22,8 @@ def release(reservation: Reservation) -> Json:
         names.NARROWED_ANNOTATION: _added_selector(reservation),
         **_mended(gated),
     }
+    if reservation.resolved and reservation.resolved.applied != pod.constraints.applied:
+        annotations[names.RESOLVED_ANNOTATION] = reservation.resolved.dumps()
     cluster = reservation.cluster.name if reservation.cluster else None
     metadata = {"resourceVersion": pod.version, "annotations": annotations, "labels": {names.CLUSTER_LABEL: cluster}}
     if reservation.is_remote:

@@ -34,7 +34,7 @@ class Gated:
     """Orders pods that were created in the same second: the first resourceVersion that was seen."""
     first_seen: float
     placement: Request | None
-    """Also read for a group's member that does not ask for placement, since it goes where its group goes."""
+    """Also read for a group's member or a class's pod that does not ask for placement, since it may yet be placed."""
     stays_home: str | None
     """Why it cannot go to a remote cluster."""
     attempts: Attempts
@@ -166,12 +166,14 @@ def _read_gated(body: Json, previous: Gated | None, now: float) -> Gated | None:
         return None
     annotations = metadata.get("annotations") or {}
     grouped = names.GROUP_LABEL in (metadata.get("labels") or ())
+    applied = constraints.recorded(annotations).applied
+    placeable = grouped or names.PLACEMENT_GATE in gates or (applied and not applied.unplaced)
     return Gated(
         gates=gates,
         priority=spec.get("priority", 0),
         arrival=previous.arrival if previous else _arrival(annotations, metadata["resourceVersion"]),
         first_seen=previous.first_seen if previous else now,
-        placement=request.read(annotations, spec) if grouped or names.PLACEMENT_GATE in gates else None,
+        placement=request.read(annotations, spec) if placeable else None,
         stays_home=_stays_home(body, gates, grouped=grouped),
         attempts=attempts.read(annotations.get(names.ATTEMPTS_ANNOTATION)),
         group_size=groups.read_size(annotations) if grouped else None,
@@ -184,7 +186,7 @@ def _stays_home(body: Json, gates: tuple[str, ...], *, grouped: bool) -> str | N
     if grouped:
         return "a group goes only to local clusters for now"
     if names.PLACEMENT_GATE not in gates:
-        return None
+        return "the pod is older than its class's spec.cluster, so it can go only to a local cluster"
     if other := next((gate for gate in gates if gate not in names.GATES), None):
         return f"the pod goes to a remote cluster only once its gate {other} is removed"
     why = portable.stays_home(body)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from podgate.controller.placement.cluster import Cluster
 from podgate.controller.pods import Pod
+from podgate.core.constraints import Resolved
 from podgate.core.frozen import Frozen
 
 DOUBT_SECONDS = 65
@@ -26,6 +27,8 @@ class Reservation:
     surges: bool = False
     exempt: bool = False
     group_cutoff: float | None = None
+    resolved: Resolved | None = None
+    """The constraints that it was judged by, with its class as that was then."""
     batch: list["Reservation"] = field(default_factory=list)
     """Its whole group, until a dry run has shown that all can go. Till then, if one ends they all do."""
     in_doubt_until: float = 0

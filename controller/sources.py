@@ -10,6 +10,7 @@ from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.remote.away import Away
 from podgate.controller.rules.source import RuleSource
 from podgate.controller.state import State
+from podgate.core import classes
 from podgate.core.frozen import Frozen
 from podgate.kube import identity, resources, tasks
 from podgate.kube.client import Client
@@ -33,8 +34,8 @@ class Sources:
         def set_quota(ref: Ref, body: Json | None) -> None:
             state.set_quota(QuotaKey(ref.namespace, ref.name), body)
 
-        def keeping(resource: Resource, setter: _Setter) -> Cache:
-            cache: Cache = Cache(client, resource, lambda ref: setter(ref, cache.get(ref.name, ref.namespace)))
+        def keeping(resource: Resource, setter: _Setter, **scope: str) -> Cache:
+            cache: Cache = Cache(client, resource, lambda ref: setter(ref, cache.get(ref.name, ref.namespace)), **scope)
             return cache
 
         self._client = client
@@ -47,6 +48,12 @@ class Sources:
         self.native_quotas = keeping(resources.RESOURCE_QUOTAS, lambda ref, _: state.touched.add(ref.namespace))
         self.targets = keeping(resources.TARGET_CLUSTERS, lambda ref, body: state.set_target(ref.name, body))
         self.classes = keeping(resources.PLACEMENT_CLASSES, lambda ref, body: state.set_class(ref.name, body))
+        self.policy_revisions = keeping(
+            resources.CONTROLLER_REVISIONS,
+            lambda ref, body: state.set_policy_revision(ref.name, classes.read_revision(body)),
+            namespace=names.NAMESPACE,
+            labels=classes.POLICY_REVISIONS,
+        )
         self.away = Away()
         self.bindings = Bindings(client, state.review_placement)
         self.rules = RuleSource(client, state)
@@ -59,6 +66,7 @@ class Sources:
             self.native_quotas,
             self.targets,
             self.classes,
+            self.policy_revisions,
             self.bindings.informer,
             feeding(resources.NAMESPACES, lambda ref, body: state.set_namespace(ref.name, body)),
             feeding(resources.NODES, lambda ref, body: state.set_node(ref.name, body)),

@@ -6,12 +6,13 @@ down per event, so events may repeat, or come in any order between resources.
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
 from podgate.api.raw import Json, Labels, dig
+from podgate.api.rollout import ResourceLine
 from podgate.controller import pods
 from podgate.controller.placement import cluster, loads
 from podgate.controller.placement.census import Census
@@ -24,6 +25,7 @@ from podgate.controller.quota.ledger import Ledger
 from podgate.controller.quota.queue import Queue
 from podgate.controller.quota.quotas import Charge, Namespace, QuotaKey
 from podgate.core import quantity, selectors, usage
+from podgate.core.classes import Policy
 from podgate.core.frozen import Frozen, freeze
 
 _FINISHED_COST = freeze(usage.FINISHED_COST)
@@ -68,6 +70,8 @@ class State:
         """Counts the changes to classes, clusters and namespaces, after which a running pod may be misplaced."""
         self.resource_revisions: dict[str, int] = {}
         """What each remote pod runs with, where this process knows it."""
+        self.resource_reports: Mapping[str, Mapping[str, ResourceLine]] | None = None
+        """By the class's UID, then by namespace. None until the leader has read the lines."""
         self.touched: set[str] = set()
         """Namespaces whose quotas' status may be out of date."""
         self.touched_quotas: set[QuotaKey] = set()
@@ -155,6 +159,15 @@ class State:
 
     def set_class(self, name: str, body: Json | None) -> None:
         if self.classes.set(name, body):
+            self._reconsider(list(self.waiting))
+
+    def set_policy_revision(self, name: str, policy: Policy | None) -> None:
+        if self.classes.set_revision(name, policy):
+            self._reconsider(list(self.waiting))
+
+    def set_recording(self, name: str, recording: bool) -> None:
+        if recording != (name in self.classes.recording):
+            self.classes.recording ^= {name}
             self._reconsider(list(self.waiting))
 
     def set_settings(self, body: Json | None) -> None:
@@ -274,7 +287,9 @@ class State:
         live = charge if running else None
         load = None
         if live and (pod.node or live.cluster):
-            resident = loads.resident(pod.namespace, pod.labels, pod.constraints, not pod.alive)
+            reservation = self.reservations.get(pod.uid)
+            resolved = (reservation and reservation.resolved) or pod.constraints
+            resident = loads.resident(pod.namespace, pod.labels, resolved, not pod.alive)
             load = Load(loads.requests_of(pod.cost), pod.node, live.cluster, resident)
         if self.fleet.set_load(pod.uid, load):
             self.stir(self.neighbourly)

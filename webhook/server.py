@@ -13,7 +13,7 @@ from aiohttp import web
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
 from podgate.api.raw import Json, Labels, dig
-from podgate.core import constraints, envelope
+from podgate.core import classes, constraints, envelope
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache, Informer, Ref
@@ -38,11 +38,18 @@ class Webhook:
         self._gates = Cache(client, resources.PODGATES, self._read_settings)
         self._runtime_classes = Cache(client, resources.RUNTIME_CLASSES, self._read_settings)
         self._classes = Cache(client, resources.PLACEMENT_CLASSES, self._read_class)
+        self._revisions = Cache(
+            client,
+            resources.CONTROLLER_REVISIONS,
+            self._read_revision,
+            namespace=names.NAMESPACE,
+            labels=classes.POLICY_REVISIONS,
+        )
         self._namespace_labels: dict[str, Labels] = {}
         namespaces = Informer(
             client, resources.NAMESPACES, self._keep_namespace, self._drop_namespace, metadata_only=True
         )
-        self._informers = (self._gates, self._runtime_classes, self._classes, namespaces)
+        self._informers = (self._gates, self._runtime_classes, self._classes, self._revisions, namespaces)
 
     async def run(self) -> None:
         await tasks.race(self._become_ready(), *(informer.run() for informer in self._informers))
@@ -66,13 +73,17 @@ class Webhook:
         except pydantic.ValidationError as error:
             log.warning("cannot read the spec of podgate/%s, so the last one stays: %r", names.PODGATE, str(error))
             gate = self._settings.gate
-        classes = {name: body.get("scheduling") or {} for (_, name), body in self._runtime_classes.objects.items()}
-        self._settings = replace(self._settings, gate=gate, runtime_classes=classes)
+        runtimes = {name: body.get("scheduling") or {} for (_, name), body in self._runtime_classes.objects.items()}
+        self._settings = replace(self._settings, gate=gate, runtime_classes=runtimes)
         self._changed.set()
 
     def _read_class(self, ref: Ref) -> None:
         self._settings.catalog.set(ref.name, self._classes.get(ref.name))
         self._changed.set()
+
+    def _read_revision(self, ref: Ref) -> None:
+        policy = classes.read_revision(self._revisions.get(ref.name, ref.namespace))
+        self._settings.catalog.set_revision(ref.name, policy)
 
     def _keep_namespace(self, body: Json) -> None:
         self._namespace_labels[body["metadata"]["name"]] = body["metadata"].get("labels") or {}

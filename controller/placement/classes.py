@@ -1,5 +1,6 @@
-"""Hold back a pod that does not carry the class that it should have now."""
+"""Hold back a pod that does not carry the class that it should have now, and let the others follow its `cluster`."""
 
+import functools
 from dataclasses import replace
 
 from podgate.api.raw import Labels
@@ -8,6 +9,11 @@ from podgate.core.constraints import Resolved, stored
 
 
 class Classes(classes.Catalog):
+    def __init__(self) -> None:
+        super().__init__()
+        self.recording: set[str] = set()
+        """The classes with an edit whose revision the leader has yet to store."""
+
     def problem(self, resolved: Resolved, labels: Labels, namespace_labels: Labels) -> str | None:
         """Say why a waiting pod cannot go as things stand. What its class gave it holds even if it has none now."""
         try:
@@ -23,16 +29,21 @@ class Classes(classes.Catalog):
             return f"the pod was created with class {applied.name}, and cannot change to {name}; create the pod again"
         if applied.conflict:
             return applied.conflict
-        if applied.pod != wanted.pod or (applied.cluster != wanted.cluster and not applied.unplaced):
-            return f"class {name} has changed since it was applied to the pod; create the pod again"
-        for key, value in wanted.pod.get("labels", {}).items():
+        for key, value in applied.pod.get("labels", {}).items():
             if labels.get(key) != value:
                 return f"class {name} sets the label {key}={value}, which the pod has lost; put it back"
         return None
 
     def current(self, resolved: Resolved) -> Resolved:
-        """Return a pod's constraints under the present `cluster` of its class."""
+        """Return a pod's constraints under the `cluster` and the revision of its class that are in force."""
         found = self.by_name.get(resolved.applied.name) if resolved.applied else None
-        if not (found and resolved.applied) or found.fault or found.cluster == resolved.applied.cluster:
-            return resolved
-        return stored(replace(resolved, applied=replace(resolved.applied, cluster=found.cluster)).dumps())
+        return _under(resolved, found) if found and found.usable else resolved
+
+
+@functools.lru_cache(maxsize=2048)
+def _under(resolved: Resolved, found: classes.PlacementClass) -> Resolved:
+    applied = resolved.applied
+    if not applied or applied.unplaced or applied.conflict or resolved.problem:
+        return resolved
+    wanted = replace(applied, cluster=found.cluster, revision=found.revision)
+    return resolved if wanted == applied else stored(replace(resolved, applied=wanted).dumps())

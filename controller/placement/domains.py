@@ -16,6 +16,7 @@ class Site(NamedTuple):
     tolerated: bool
     present: bool = True
     """Whether it is a member, and open to the pod's namespace. Spread must not wait for any other to catch up."""
+    selected_by_class: bool = True
 
 
 def totals(tally: Mapping[str, int], key: str, sites: Mapping[str, Site]) -> Counter[str]:

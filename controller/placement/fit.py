@@ -8,6 +8,7 @@ from podgate.controller.placement import filter
 from podgate.controller.placement.cluster import Cluster, Node
 from podgate.controller.placement.request import Request
 from podgate.core import affinity, nodes
+from podgate.core.constraints import Resolved
 from podgate.core.frozen import Frozen
 from podgate.core.quantity import Amounts
 
@@ -26,6 +27,7 @@ class Fit:
         resolved = request.resolved
         by_labels, by_taints = filter.by_labels(cluster, resolved), filter.by_taints(cluster, resolved)
         self.selected, self.tolerated = by_labels is None, by_taints is None
+        self.selected_by_class = self.selected or not filter.by_labels(cluster, Resolved(applied=resolved.applied))
         self.objection = by_labels or by_taints or filter.by_nodes(cluster, self._spec, requests)
         self.aversion = len(nodes.untolerated(cluster.target.taints, resolved.tolerations, ["PreferNoSchedule"]))
         self.preference = sum(

@@ -18,7 +18,8 @@ def requests_of(cost: Frozen[int]) -> Frozen[int]:
 
 @functools.lru_cache(maxsize=4096)
 def resident(namespace: str, labels: Frozen[str], resolved: Resolved, terminating: bool = False) -> Resident:
-    return Resident(namespace, labels, terms.read(resolved.sources, namespace, labels), terminating)
+    of_class = resolved.applied.cluster if resolved.applied else None
+    return Resident(namespace, labels, terms.read(resolved.sources, namespace, labels, of_class), terminating)
 
 
 def in_remote_cluster(site: str, pod: Json) -> Load | None:

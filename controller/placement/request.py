@@ -1,7 +1,7 @@
 """What a pod asks of a cluster. Pods that ask the same share one Request, so that answers can be cached by it."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_core import from_json, to_json
 
@@ -18,6 +18,8 @@ class Request:
     """The cluster-level constraints."""
     node_level: Json
     """The parts of the pod's spec that rule nodes out."""
+    by_choice: bool
+    """Whether the pod asks for placement itself, whatever its class says."""
 
     def tolerations_with(self, granted: list[Json]) -> list[Json]:
         """Return the pod's tolerations for nodes, in a cluster that grants it some more."""
@@ -36,4 +38,11 @@ def read(annotations: Labels, spec: Json) -> Request:
 
 @functools.lru_cache(maxsize=2048)
 def _shared(annotations: tuple[tuple[str, str], ...], node_level: bytes) -> Request:
-    return Request(constraints.resolve(dict(annotations)), from_json(node_level))
+    found = dict(annotations)
+    return Request(constraints.resolve(found), from_json(node_level), constraints.asks_for_placement(found))
+
+
+@functools.lru_cache(maxsize=2048)
+def under(request: Request, resolved: constraints.Resolved) -> Request:
+    """Return the same request with other cluster-level constraints."""
+    return request if resolved is request.resolved else replace(request, resolved=resolved)

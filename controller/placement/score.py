@@ -106,6 +106,7 @@ def _view(
             selected=all(each.selected for each in its_fits),
             tolerated=not cluster.closed and all(each.tolerated for each in its_fits),
             present=_is_present(cluster, namespace_labels),
+            selected_by_class=all(each.selected_by_class for each in its_fits),
         )
         for cluster, its_fits in fits.items()
     }

@@ -36,7 +36,8 @@ class Spreading:
         self._wishes: dict[Spread, Counter[str]] = {}
         for terms in dict.fromkeys(member.terms for member in members):
             for rule in terms.spreads:
-                keys = {other.key for other in terms.spreads if other.required == rule.required}
+                peers = (other for other in terms.spreads if other.of_class or not rule.of_class)
+                keys = {other.key for other in peers if other.required == rule.required}
                 counts = _counts(census, rule, keys, sites)
                 if rule.required:
                     matching = sum(number for member, number in members.items() if census.includes(rule.pods, member))
@@ -83,7 +84,7 @@ def _counts(census: Census, rule: Spread, keys: set[str], sites: Mapping[str, Si
         for name, site in sites.items()
         if site.present
         and keys <= site.labels.keys()
-        and (site.selected or not rule.only_selected)
+        and ((site.selected_by_class if rule.of_class else site.selected) or not rule.only_selected)
         and (site.tolerated or not rule.only_tolerated)
     }
     return domains.totals(eligible, rule.key, sites)

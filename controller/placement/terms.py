@@ -49,6 +49,8 @@ class Spread(NamedTuple):
     min_domains: int
     only_selected: bool
     only_tolerated: bool
+    of_class: bool
+    """Then nothing that the pod asks for itself takes a domain away."""
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,15 @@ class Terms:
 NONE = Terms()
 
 
-def read(sources: Sequence[Json], namespace: str, labels: Labels) -> Terms:
-    """Gather the terms of all `sources`, for a pod with this namespace and these labels."""
+def read(sources: Sequence[Json], namespace: str, labels: Labels, of_class: Json | None = None) -> Terms:
+    """Gather the terms of all `sources`, for a pod with this namespace and these labels. One may be its class's."""
     spreads: list[Spread] = []
     affinity: list[tuple[Term, ...]] = []
     anti_affinity: list[Term] = []
     preferred: list[Term] = []
     for source in sources:
-        spreads += (_spread(entry, namespace, labels) for entry in source.get("topologySpreadConstraints") or ())
+        entries = source.get("topologySpreadConstraints") or ()
+        spreads += (_spread(entry, namespace, labels, of_class=source is of_class) for entry in entries)
         if towards := dig(source, "affinity", "podAffinity"):
             # The scheduler's hardPodAffinityWeight: a placed pod draws those that it requires, with the weight 1.
             if required := tuple(_term(entry, 1, namespace, labels) for entry in towards.get(_REQUIRED) or ()):
@@ -106,7 +109,7 @@ def keys(pods: Pods) -> set[str]:
 _shared = functools.lru_cache(maxsize=8192)(Terms)
 
 
-def _spread(entry: Json, namespace: str, labels: Labels) -> Spread:
+def _spread(entry: Json, namespace: str, labels: Labels, *, of_class: bool) -> Spread:
     return Spread(
         pods=Pods(_pod_selector(entry, labels), frozenset([namespace])),
         key=entry["topologyKey"],
@@ -115,6 +118,7 @@ def _spread(entry: Json, namespace: str, labels: Labels) -> Spread:
         min_domains=entry.get("minDomains") or 1,
         only_selected=entry.get("nodeAffinityPolicy") != "Ignore",
         only_tolerated=entry.get("nodeTaintsPolicy") == "Honor",
+        of_class=of_class,
     )
 
 

@@ -3,14 +3,26 @@
 from podgate.api.common import Condition
 from podgate.api.placement_class import PlacementClassStatus
 from podgate.api.raw import Json
+from podgate.controller.revisions import resource_report
 from podgate.controller.rollout.report import Report
-from podgate.core import classes
+from podgate.controller.state import State
 
 
-def describe(body: Json, moves: Report) -> PlacementClassStatus:
+def describe(state: State, body: Json, moves: Report) -> PlacementClassStatus | None:
+    """Return None while an edit has no revision, or the status would give the old one for the new generation."""
+    classes = state.classes
+    found = classes.by_name[body["metadata"]["name"]]
+    if found.name in classes.recording:
+        return None
     ready = Condition.of("Ready", True, "InForce", "new pods of this class get it")
-    if fault := classes.read(body["metadata"]["name"], body).fault:
-        ready = Condition.of("Ready", False, "InvalidSpec", f"its pods wait: {fault}")
+    if found.fault:
+        outcome = f"revision {found.revision} stays in force" if found.usable else "its pods wait"
+        ready = Condition.of("Ready", False, "InvalidSpec", f"{outcome}: {found.fault}")
+    lines, resources_progressing = resource_report.describe(body, state.resource_reports)
     return PlacementClassStatus(
-        unscheduled_pods=moves.total, unscheduled=moves.listed or None, conditions=[ready, moves.progressing]
+        policy_revision=found.revision,
+        unscheduled_pods=moves.total,
+        unscheduled=moves.listed or None,
+        resources=lines or None,
+        conditions=[ready, moves.progressing, resources_progressing],
     )

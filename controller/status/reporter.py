@@ -46,7 +46,7 @@ class Reporter:
         self._describers: dict[Cache, Callable[[Json], Status | None]] = {
             sources.podgates: self._install,
             sources.targets: describe_clusters.Clusters(state.fleet).describe,
-            sources.classes: lambda body: describe_classes.describe(body, moves_of(body["metadata"]["name"])),
+            sources.classes: lambda body: describe_classes.describe(state, body, moves_of(body["metadata"]["name"])),
             sources.rules.cache: lambda body: rule_status.describe(sources.rules, body),
         }
         self._failed: set[_Key] = set()

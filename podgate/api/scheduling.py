@@ -17,12 +17,15 @@ def _cel(*checks: tuple[str, str]) -> ConfigDict:
     return ConfigDict(json_schema_extra=rules(*checks))
 
 
-def _check_key(key: str) -> None:
-    if len(key.rpartition("/")[0]) > 253 or not re.fullmatch(LABEL_KEY_PATTERN, key):
+def _check_key(key: str) -> str:
+    if not re.fullmatch(LABEL_KEY_PATTERN, key):
         raise ValueError(f"{key[:64]!a} is not a label key; write one such as pool or example.com/pool")
+    if len(key.rpartition("/")[0]) > 253:
+        raise ValueError(f"{key[:64]!a} is not a label key; shorten what comes before its / to 253 characters")
+    return key
 
 
-def _check_keys(labels: dict[str, str]) -> dict[str, str]:
+def check_keys(labels: dict[str, str]) -> dict[str, str]:
     for key in labels:
         _check_key(key)
     return labels
@@ -38,15 +41,17 @@ def _check_values(operator: str, values: Sequence[str] | None) -> None:
 
 
 def _check_selector(selector: LabelSelector) -> LabelSelector:
-    _check_keys(selector.match_labels or {})
+    check_keys(selector.match_labels or {})
     for requirement in selector.match_expressions or ():
+        _check_key(requirement.key)
         _check_values(requirement.operator, requirement.values)
     return selector
 
 
-# The API server checks these two by CEL in a resource, but nobody does in an annotation.
-_Labels = Annotated[LabelMap, AfterValidator(_check_keys)]
-_Selector = Annotated[LabelSelector, AfterValidator(_check_selector)]
+# In a resource the API server checks these, but for the length of a key's prefix. In an annotation nobody does.
+_Key = Annotated[LabelKey, AfterValidator(_check_key)]
+_Labels = Annotated[LabelMap, AfterValidator(check_keys)]
+Selector = Annotated[LabelSelector, AfterValidator(_check_selector)]
 _Weight = Annotated[int, Field(ge=1, le=100)]
 
 
@@ -62,7 +67,7 @@ class NodeRequirement(Model):
         ),
     )
 
-    key: LabelKey
+    key: _Key
     """The label to look at."""
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
     """How the label is compared with the values."""
@@ -118,17 +123,17 @@ class PodAffinityTerm(Model):
         ),
     )
 
-    label_selector: _Selector | None = None
+    label_selector: Selector | None = None
     """The other pods. Without it, the term matches none."""
     namespaces: list[ObjectName] | None = Field(None, max_length=64)
     """Where to look for them. Without this or namespaceSelector, in the pod's own namespace."""
-    namespace_selector: _Selector | None = None
+    namespace_selector: Selector | None = None
     """More namespaces to look in."""
-    topology_key: LabelKey
+    topology_key: _Key
     """The label whose equal values mean the same place."""
-    match_label_keys: list[LabelKey] | None = Field(None, max_length=32)
+    match_label_keys: list[_Key] | None = Field(None, max_length=32)
     """Labels in which the other pods must equal this one."""
-    mismatch_label_keys: list[LabelKey] | None = Field(None, max_length=32)
+    mismatch_label_keys: list[_Key] | None = Field(None, max_length=32)
     """Labels in which the other pods must differ from this one."""
 
     @model_validator(mode="after")
@@ -214,11 +219,11 @@ class TopologySpreadConstraint(Model):
 
     max_skew: int = Field(ge=1, le=_INT32_MAX)
     """How many more of the pods one place may have than the emptiest."""
-    topology_key: LabelKey
+    topology_key: _Key
     """The label whose equal values mean the same place."""
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
     """Whether the limit is a rule or a wish."""
-    label_selector: _Selector | None = None
+    label_selector: Selector | None = None
     """The pods to count."""
     min_domains: int | None = Field(None, ge=1, le=_INT32_MAX)
     """With fewer places than this, the emptiest counts as having no pod."""
@@ -226,7 +231,7 @@ class TopologySpreadConstraint(Model):
     """Whether places that the pod's selectors rule out are left out of the count. The default is Honor."""
     node_taints_policy: Literal["Honor", "Ignore"] | None = None
     """Whether places with taints that the pod does not tolerate are left out. The default is Ignore."""
-    match_label_keys: list[LabelKey] | None = Field(None, max_length=32)
+    match_label_keys: list[_Key] | None = Field(None, max_length=32)
     """Labels in which the counted pods must equal this one."""
 
     @model_validator(mode="after")

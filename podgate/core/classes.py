@@ -2,18 +2,22 @@
 
 import functools
 import json
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from podgate.api import names
 from podgate.api.placement_class import PlacementClassSpec
-from podgate.api.raw import Json, Labels
+from podgate.api.raw import Json, Labels, dig
 from podgate.api.rollout import Rollout
 from podgate.core import selectors, typed_yaml
 
 MAX_CHARACTERS = 32 * 1024
 """Each pod records its class in an annotation."""
 
+POLICY_REVISIONS = f"{names.HISTORY_LABEL}=policy"
+"""Selects the ControllerRevisions that hold policies."""
+
+_POLICY = ("pod", "cluster")
 _LABEL_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
 _MEANT_WHEN_EMPTY = ("labelSelector", "namespaceSelector", "preference", "cluster")
 
@@ -22,30 +26,82 @@ class Unusable(Exception):
     """Why a pod cannot have the class that it should have."""
 
 
-@dataclass(frozen=True)
+class Policy(NamedTuple):
+    """A policy revision."""
+
+    class_uid: str
+    number: int
+    data: Json
+    """The class's `pod` and `cluster`, where it has them."""
+
+
+@dataclass(frozen=True, eq=False)
 class PlacementClass:
     name: str
+    uid: str
     spec: Json
+    """As written. With a fault, `pod` and `cluster` are left out."""
     fault: str | None = None
-    """Why the class is not Ready. Its spec is then empty."""
+    """Why the class is not Ready."""
+    last: Policy | None = None
+    """Its newest revision, even if that has been deleted since."""
+
+    @property
+    def usable(self) -> bool:
+        return not self.fault or self.last is not None
+
+    @property
+    def policy(self) -> Json:
+        """What pods get: the spec's policy, or the last good one while that is invalid."""
+        return self.last.data if self.fault and self.last else _policy_in(self.spec)
+
+    @property
+    def revision(self) -> int | None:
+        """The number of `policy`, once it has one."""
+        return self.last.number if self.last and self.last.data == self.policy else None
 
     @property
     def pod(self) -> Json:
-        return self.spec.get("pod") or {}
+        return self.policy.get("pod") or {}
 
     @property
     def cluster(self) -> Json | None:
-        return self.spec.get("cluster")
+        return self.policy.get("cluster")
+
+    @property
+    def history_limit(self) -> int:
+        return int(self.spec.get("revisionHistoryLimit", PlacementClassSpec().revision_history_limit))
 
 
 def read(name: str, body: Json) -> PlacementClass:
+    uid, written = dig(body, "metadata", "uid") or "", body.get("spec") or {}
     try:
-        spec = lean(typed_yaml.validate(body.get("spec") or {}, PlacementClassSpec).to_json())
+        return PlacementClass(name, uid, _checked(written))
     except typed_yaml.Invalid as error:
-        return PlacementClass(name, {}, str(error))
-    if len(json.dumps(spec, separators=(",", ":"))) > MAX_CHARACTERS:
-        return PlacementClass(name, {}, f"its spec is over {MAX_CHARACTERS} characters of JSON; shorten it")
-    return PlacementClass(name, spec)
+        rest = {key: value for key, value in written.items() if key not in _POLICY}
+        return PlacementClass(name, uid, lean(rest), str(error))
+
+
+def read_revision(body: Json | None) -> Policy | None:
+    """Read the ControllerRevision of a policy, unless it is gone or holds one that pods must not get."""
+    if body is None:
+        return None
+    try:
+        _checked(body["data"])
+    except typed_yaml.Invalid:
+        return None
+    return Policy(body["metadata"]["labels"].get(names.CLASS_UID_LABEL), body["revision"], body["data"])
+
+
+def _checked(written: Json) -> Json:
+    spec: Json = lean(typed_yaml.validate(written, PlacementClassSpec).to_json())
+    if len(json.dumps(_policy_in(spec), separators=(",", ":"))) > MAX_CHARACTERS:
+        raise typed_yaml.Invalid(f"its pod and cluster are over {MAX_CHARACTERS} characters of JSON; shorten them")
+    return spec
+
+
+def _policy_in(spec: Json) -> Json:
+    return {key: spec[key] for key in _POLICY if key in spec}
 
 
 def lean(value: Any) -> Any:
@@ -66,13 +122,32 @@ def _rollout(text: str) -> Rollout:
 class Catalog:
     def __init__(self) -> None:
         self.by_name: dict[str, PlacementClass] = {}
+        self._revisions: dict[str, Policy] = {}
 
     def set(self, name: str, body: Json | None) -> bool:
         """Take in a class or its deletion, and return whether that changes anything for pods."""
-        before = self.by_name.pop(name, None)
-        if body is not None:
-            self.by_name[name] = read(name, body)
-        return self.by_name.get(name) != before
+        if body is None:
+            return self.by_name.pop(name, None) is not None
+        return self._keep(read(name, body))
+
+    def set_revision(self, name: str, policy: Policy | None) -> bool:
+        """Likewise for a policy revision, by the name of its ControllerRevision."""
+        if policy is None:
+            self._revisions.pop(name, None)
+            return False
+        self._revisions[name] = policy
+        owner = next((each for each in self.by_name.values() if each.uid == policy.class_uid), None)
+        return owner is not None and self._keep(owner)
+
+    def _keep(self, found: PlacementClass) -> bool:
+        before = self.by_name.get(found.name)
+        known = (*self._revisions.values(), before.last if before else None)
+        own = (each for each in known if each and each.class_uid == found.uid)
+        found = replace(found, last=max(own, key=lambda each: each.number, default=None))
+        if before and vars(before) == vars(found):
+            return False
+        self.by_name[found.name] = found
+        return True
 
     def rollout(self, name: str) -> Rollout:
         return _rollout(json.dumps(self.by_name[name].spec.get("rollout", {})) if name in self.by_name else "{}")
@@ -99,6 +174,6 @@ class Catalog:
         found = self.by_name.get(name)
         if found is None:
             raise Unusable(f"class {name} does not exist; `kubectl get placementclasses` lists those that do")
-        if found.fault:
+        if not found.usable:
             raise Unusable(f"class {name} is not Ready: {found.fault}")
         return found

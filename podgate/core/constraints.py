@@ -22,7 +22,7 @@ class Applied:
     pod: Json = field(default_factory=dict)
     """The class's `spec.pod`, all of which the pod now has."""
     cluster: Json | None = None
-    """The class's `spec.cluster`."""
+    """The class's `spec.cluster`: as it was at creation while the pod waits, and then the one that placed it."""
     unplaced: bool = False
     """The pod is a DaemonSet's or a delegate, so it was not given `cluster`."""
     revision: int | None = None
@@ -142,6 +142,8 @@ def _resolve(text: str | None, spec_selects: str, saved: Resolved) -> Resolved:
 def _checked(applied: Applied) -> Applied:
     if not (isinstance(applied.name, str) and isinstance(applied.conflict, str | None)):
         raise TypeError("not text")
+    if applied.revision is not None and not (type(applied.revision) is int and 0 < applied.revision < 2**63):
+        raise ValueError("not a revision")
     spec = typed_yaml.validate({"pod": applied.pod, "cluster": applied.cluster}, PlacementClassSpec)
     parts = classes.lean(spec.to_json())
     return replace(applied, pod=parts.get("pod", {}), cluster=parts.get("cluster"))

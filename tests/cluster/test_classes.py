@@ -92,11 +92,11 @@ async def test_a_pod_that_missed_its_class_is_never_released(tenant, put_class, 
     await tenant.waits("early", INVALID, "class late does not exist")
 
     await put_class("late", pod={"tolerations": [SPOT]})
-    await tenant.create("outdated", labels=of("late"))
-    await tenant.waits("outdated", "ExceedsQuota")
+    await tenant.create("outdated", labels=of("late"), schedulingGates=[{"name": "example.com/hold"}])
+    await tenant.waits("outdated", "WaitingForOtherGates")
     await put_class("late", pod={"labels": {"a": "b"}})
     await client.patch(resources.NAMESPACES, tenant.namespace, {"metadata": {"labels": of("late")}})
-    for name in ("unlabelled", "early", "outdated"):
+    for name in ("unlabelled", "early"):
         await tenant.waits(name, INVALID, "create the pod again")
 
     await tenant.quota(hard={"pods": "9"})

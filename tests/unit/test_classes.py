@@ -121,9 +121,13 @@ def test_the_warning_and_the_wait_give_the_same_reason(name, default, fields, ex
 
 
 def test_a_pod_that_missed_its_class_must_be_created_again():
-    for known_then in (catalog(), catalog(rich={}), catalog(rich={**RICH, "cluster": {}})):
-        assert "create the pod again" in problem(admit(pod(labels=of("rich")), known_then).pod, KNOWN)
+    assert "create the pod again" in problem(admit(pod(labels=of("rich")), catalog()).pod, KNOWN)
     assert "create the pod again" in problem(admit(pod(), KNOWN).pod, KNOWN, of("rich"))
+
+
+@pytest.mark.parametrize("spec_then", [{}, {**RICH, "cluster": {}}, {"pod": {"labels": {"billing": "us"}}}])
+def test_an_edit_of_its_class_does_not_spoil_a_waiting_pod(spec_then):
+    assert problem(admit(pod(labels=of("rich")), catalog(rich=spec_then)).pod, KNOWN) is None
 
 
 def test_relabelling_does_not_escape_the_class():
@@ -141,7 +145,9 @@ def test_a_record_that_a_new_pod_brings_is_not_believed():
     assert record(mutate.hold(claiming, mutate.Settings()).pod).applied is None
 
 
-@pytest.mark.parametrize("applied", ["1", "{}", '{"name": 1}', '{"name": "a", "cluster": {"affinity": 1}}'])
+@pytest.mark.parametrize(
+    "applied", ["1", "{}", '{"name": 1}', '{"name": "a", "revision": "1"}', '{"name": "a", "cluster": {"affinity": 1}}']
+)
 def test_a_damaged_record_is_a_problem(applied):
     assert "create the pod again" in constraints.stored(f'{{"class": {applied}}}').problem
 
@@ -183,6 +189,31 @@ def test_a_daemon_set_s_pod_gets_no_placement(name, expected):
 )
 def test_a_class_that_would_spoil_pods_is_not_ready(settings, expected):
     assert expected in classes.read("a", {"spec": {"pod": settings}}).fault
+
+
+def places_for(key):
+    """Yield specs that have this key, each in another of the places that take one."""
+    exists = {"matchExpressions": [{"key": key, "operator": "Exists"}]}
+    terms = [{"topologyKey": key}, {"matchLabelKeys": [key]}, {"labelSelector": exists}]
+    terms += [{"labelSelector": {"matchLabels": {key: "a"}}}]
+    affinities = [*terms, {"mismatchLabelKeys": [key]}, {"namespaceSelector": exists}]
+    for part in (
+        {"nodeSelector": {key: "a"}},
+        {"tolerations": [{"key": key}]},
+        {"affinity": required(exists)},
+        {"affinity": preferred(**{key: "a"})},
+        *({"topologySpreadConstraints": [SPREAD | {"labelSelector": {}} | each]} for each in terms),
+        *({"affinity": {"podAffinity": {REQUIRED: [APART | each]}}} for each in affinities),
+    ):
+        yield from ({"pod": part}, {"cluster": part})
+    yield from ({"pod": {"labels": {key: "a"}}}, {"pod": {"annotations": {key: "a"}}}, {"namespaceSelector": exists})
+
+
+@pytest.mark.parametrize("length", [253, 254])
+def test_no_key_has_a_prefix_of_over_253_characters(length):
+    for spec in places_for("a" * length + "/b"):
+        fault = classes.read("a", {"spec": spec}).fault
+        assert fault is None if length == 253 else "253 characters" in fault, spec
 
 
 def random_constraints(rng):
