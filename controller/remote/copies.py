@@ -1,7 +1,6 @@
-"""Keep in each target the ConfigMaps and Secrets that its delegates need, and no others."""
+"""Keep in each target the ConfigMaps and Secrets that its delegates need, as of its resource revision."""
 
 import asyncio
-import contextlib
 import weakref
 
 from podgate.api import names
@@ -13,27 +12,27 @@ from podgate.controller.remote.copy_users import Users
 from podgate.controller.remote.link import Link
 from podgate.controller.remote.links import Links
 from podgate.controller.remote.source import gates_of, has_finished
+from podgate.controller.revisions.resources import ResourceRevisions
 from podgate.kube import tasks
 from podgate.kube.client import Client
-from podgate.kube.informer import Informer, Ref
 from podgate.kube.workqueue import WorkQueue
 
 RECHECK_SECONDS = 45.0
 """Copies are not watched, since that would take rights over all of a target's Secrets."""
 _SWEEP_SECONDS = 30 * 60
 _IN_USE_SECONDS = 2
-_IDLE_SECONDS = 30
 
 
 class Copies:
-    def __init__(self, client: Client, away: Away, links: Links) -> None:
+    def __init__(self, client: Client, away: Away, links: Links, revisions: ResourceRevisions) -> None:
         self._client = client
         self._away = away
         self._links = links
+        self._revisions = revisions
+        revisions.on_due = self._renew
         self._users = Users()
         self._places: dict[str, tuple[str, str]] = {}
         """The cluster and namespace of each source's delegate, which a change to the mapping does not move."""
-        self._needed = asyncio.Event()
         self._locks: weakref.WeakValueDictionary[Copy, asyncio.Lock] = weakref.WeakValueDictionary()
         self._queue = WorkQueue("keep the copy", self._keep, workers=16)
         self._sweeps = WorkQueue("sweep the copies in", self._sweep_in_turn)
@@ -42,7 +41,7 @@ class Copies:
         with self._away.listening(self._follow), self._links.listening(self._take_link):
             for link in self._links.all():
                 self._take_link(link.name)
-            await tasks.race(self._queue.run(), self._sweeps.run(), self._watch_home())
+            await tasks.race(self._queue.run(), self._sweeps.run())
 
     async def prepare(self, link: Link, source: Json) -> None:
         """Copy a source's ConfigMaps, and check that its Secrets can follow. Raises `Refused` or `KubeError`."""
@@ -50,11 +49,10 @@ class Copies:
         copies = self._copies(link, source)
         for copy, need in copies.items():
             async with self._lock(copy):
-                wanted = await copy_store.content(self._client, need)
-                if wanted is None or copy.kind == needs.SECRET:
-                    await copy_store.find(link, copy)
-                else:
-                    await copy_store.put(link, copy, need, wanted)
+                await self._revisions.catch_up(uid, need, await copy_store.content(self._client, need))
+                await copy_store.find(link, copy)
+                if copy.kind == needs.CONFIG_MAP:
+                    await self._update(link, copy, need, uid)
             if uid not in self._away.in_cluster(link.name):  # It has left meanwhile, and nothing else would notice.
                 self._queue.add(copy)
         self._follow(uid, prepared=True)
@@ -79,8 +77,6 @@ class Copies:
             return
         for copy in changed:
             self._queue.add(copy)
-            if copy in self._users.demands:
-                self._needed.set()
 
     def _copies(self, link: Link, source: Json) -> dict[Copy, needs.Need]:
         metadata = source["metadata"]
@@ -119,37 +115,22 @@ class Copies:
             elif demand is None:
                 await copy_store.remove(link, copy)
             elif demand.due_for:
-                await self._update(link, copy, demand.need)
+                await self._update(link, copy, demand.need, next(iter(demand.due_for)))
                 self._queue.add(copy, after=RECHECK_SECONDS)
 
-    async def _update(self, link: Link, copy: Copy, need: needs.Need) -> None:
-        wanted = None
-        with contextlib.suppress(delegate.Refused):  # A token that came to have the name is as good as absent.
-            wanted = await copy_store.content(self._client, need)
-        if wanted is None:
-            await copy_store.remove(link, copy)
-        else:
-            await copy_store.put(link, copy, need, wanted)
+    async def _update(self, link: Link, copy: Copy, need: needs.Need, user: str) -> None:
+        async with self._revisions.giving(user, link.name, need) as wanted:
+            if wanted is None:
+                await copy_store.remove(link, copy)
+            else:
+                await copy_store.put(link, copy, need, wanted)
+
+    def _renew(self, uid: str) -> None:
+        for copy in self._users.copies_of(uid):
+            self._queue.add(copy)
 
     def _lock(self, copy: Copy) -> asyncio.Lock:
         return self._locks.setdefault(copy, asyncio.Lock())
-
-    async def _watch_home(self) -> None:
-        """Watch only while a pod needs something, and only metadata, so that no Secret is held in memory."""
-        while True:
-            while not self._users.demands:
-                await tasks.pause(self._needed, None)
-            async with tasks.background(*(self._informer(kind).run() for kind in copy_store.RESOURCES)):
-                while self._users.demands:
-                    await tasks.pause(self._needed, _IDLE_SECONDS)
-
-    def _informer(self, kind: str) -> Informer:
-        def touch(ref: Ref) -> None:
-            for copy in self._users.copies_of(needs.Need(kind, ref.namespace, ref.name)):
-                self._queue.add(copy)
-
-        resource = copy_store.RESOURCES[kind]
-        return Informer(self._client, resource, lambda body: touch(Ref.of(body)), touch, metadata_only=True)
 
 
 def _is_named_by_a_delegate(link: Link, copy: Copy) -> bool:

@@ -11,8 +11,8 @@ from podgate.kube import errors, resources
 from podgate.kube.client import Client
 
 RESOURCES = {needs.CONFIG_MAP: resources.CONFIG_MAPS, needs.SECRET: resources.SECRETS}
+DATA_FIELDS = ("data", "binaryData")
 
-_DATA = ("data", "binaryData")
 _TOKEN_TYPES = ("kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token")
 
 
@@ -35,7 +35,7 @@ async def content(home: Client, need: needs.Need) -> Json | None:
         return None
     if original.get("type") in _TOKEN_TYPES:
         raise delegate.Refused(f"Secret {need.name} holds a token of the home cluster, which never leaves it")
-    return {field: original[field] for field in (*_DATA, "type") if field in original}
+    return {field: original[field] for field in (*DATA_FIELDS, "type") if field in original}
 
 
 async def find(link: Link, copy: Copy) -> Json | None:
@@ -51,7 +51,9 @@ async def find(link: Link, copy: Copy) -> Json | None:
 async def put(link: Link, copy: Copy, need: needs.Need, wanted: Json) -> None:
     resource, found = RESOURCES[copy.kind], await find(link, copy)
     if found and found.get("type") == wanted.get("type") and not found.get("immutable"):
-        if change := {field: _change(found, wanted, field) for field in _DATA if found.get(field) != wanted.get(field)}:
+        if change := {
+            field: _change(found, wanted, field) for field in DATA_FIELDS if found.get(field) != wanted.get(field)
+        }:
             guard = {field: found["metadata"][field] for field in ("uid", "resourceVersion")}
             await _client(link).patch(resource, copy.name, {"metadata": guard, **change}, copy.namespace)
         return

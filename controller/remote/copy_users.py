@@ -19,17 +19,15 @@ class Users:
     def __init__(self) -> None:
         self.demands: dict[Copy, Demand] = {}
         self._of_source: dict[str, set[Copy]] = {}
-        self._of_need: dict[Need, set[Copy]] = {}
 
-    def copies_of(self, need: Need) -> Iterable[Copy]:
-        return self._of_need.get(need, ())
+    def copies_of(self, uid: str) -> Iterable[Copy]:
+        return self._of_source.get(uid, ())
 
     def set(self, uid: str, copies: dict[Copy, Need], due_kinds: Iterable[str] = ()) -> list[Copy]:
         """Say what one source uses. Return the copies that have fallen due, or have lost their last user."""
         changed = [copy for copy in self._of_source.pop(uid, set()) - copies.keys() if self._leave(uid, copy)]
         for copy, need in copies.items():
             self._of_source.setdefault(uid, set()).add(copy)
-            self._of_need.setdefault(need, set()).add(copy)
             demand = self.demands.setdefault(copy, Demand(need))
             demand.users.add(uid)
             if copy.kind in due_kinds:
@@ -44,7 +42,4 @@ class Users:
         if demand.users:
             return False
         del self.demands[copy]
-        self._of_need[demand.need].remove(copy)
-        if not self._of_need[demand.need]:
-            del self._of_need[demand.need]
         return True

@@ -17,6 +17,7 @@ from podgate.controller.remote.home import Home
 from podgate.controller.remote.link import Link
 from podgate.controller.remote.links import Links
 from podgate.controller.remote.logs import LogRelay
+from podgate.controller.revisions.resources import ResourceRevisions
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.kube import errors, tasks
@@ -62,7 +63,8 @@ class Remote:
         self._delegates_of: defaultdict[str, set[tuple[str, tuple[str, str]]]] = defaultdict(set)
         relay = options.logs_host, options.logs_port
         self._links = Links(client, state, sources, relay, self._on_delegate, self._on_link, options.allowed_plugins)
-        self._copies = Copies(client, sources.away, self._links)
+        self._revisions = ResourceRevisions(client, state, sources, self._links, may_write)
+        self._copies = Copies(client, sources.away, self._links, self._revisions)
         self._links.before_leaving = self._copies.sweep
         self._home = Home(client, state, sources.away, sources.bindings)
         self._handover = Handover(self._home, self._copies)
@@ -71,7 +73,7 @@ class Remote:
         with self._away.listening(self._on_pod):
             for uid in (*self._away.pods, *self._away.strays):
                 self._on_pod(uid)
-            await tasks.race(self._links.run(), self._copies.run(), self._run_queues())
+            await tasks.race(self._links.run(), self._revisions.run(), self._copies.run(), self._run_queues())
 
     @property
     def has_links(self) -> bool:

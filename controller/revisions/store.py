@@ -27,6 +27,12 @@ class Line:
     class_name: str
     class_uid: str
     namespace: str = ""
+    owner_kind: str = resources.PLACEMENT_CLASSES.kind
+
+    @classmethod
+    def of_namespace(cls, name: str, uid: str = "") -> Self:
+        """The line of the pods that have no class. Their namespace stands in for one."""
+        return cls(RESOURCES, name, uid, name, resources.NAMESPACES.kind)
 
     @classmethod
     def of(cls, kind: str, placement_class: Json, namespace: str = "") -> Self:
@@ -43,17 +49,22 @@ class Line:
         """Selects the line's revisions. Without a namespace, it selects those of every namespace."""
         return ",".join(f"{key}={value}" for key, value in self.labels.items())
 
-    def name(self, number: int) -> str:
+    @property
+    def stem(self) -> str:
         digest = hashlib.sha256(self.selector.encode()).hexdigest()[:12]
-        return f"{self.class_name[:63].rstrip('.-')}-{self.kind}-{digest}-{number}"
+        return f"{self.class_name[:63].rstrip('.-')}-{self.kind}-{digest}"
+
+    def name(self, number: int) -> str:
+        return f"{self.stem}-{number}"
 
     def metadata(self, number: int) -> Json:
-        owner = {"kind": resources.PLACEMENT_CLASSES.kind, "name": self.class_name, "uid": self.class_uid}
+        api_version = "v1" if self.owner_kind == resources.NAMESPACES.kind else names.API_VERSION
+        owner = {"kind": self.owner_kind, "name": self.class_name, "uid": self.class_uid}
         return {
             "name": self.name(number),
             "namespace": names.NAMESPACE,
             "labels": self.labels,
-            "ownerReferences": [{"apiVersion": names.API_VERSION, "controller": True, **owner}],
+            "ownerReferences": [{"apiVersion": api_version, "controller": True, **owner}],
         }
 
 
@@ -71,9 +82,8 @@ def parse(body: Json) -> Revision | None:
     metadata = body["metadata"]
     labels = metadata.get("labels") or {}
     for owner in metadata.get("ownerReferences") or ():
-        line = Line(
-            labels.get(names.HISTORY_LABEL, ""), owner["name"], owner["uid"], labels.get(names.NAMESPACE_LABEL, "")
-        )
+        kind, namespace = labels.get(names.HISTORY_LABEL, ""), labels.get(names.NAMESPACE_LABEL, "")
+        line = Line(kind, owner["name"], owner["uid"], namespace, owner["kind"])
         if metadata["name"] == line.name(body["revision"]):
             return Revision(line, body["revision"], body["data"], metadata["uid"], metadata["creationTimestamp"])
     return None

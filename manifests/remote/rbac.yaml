@@ -22,6 +22,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get, list, watch]
+  # Tell a namespace from an earlier one of the same name, whose resource revisions are not its own.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   # Ask whether a caller may read a virtual node's logs.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
@@ -53,6 +57,31 @@ kind: RoleBinding
 metadata:
   name: podgate-remote
   namespace: kube-node-lease
+  labels: {app.kubernetes.io/name: podgate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podgate-remote}
+subjects:
+  - {kind: ServiceAccount, name: podgate, namespace: podgate-system}
+---
+# The content and the progress of resource revisions. Their names are digests, so RBAC cannot list them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podgate-remote
+  namespace: podgate-system
+  labels: {app.kubernetes.io/name: podgate}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podgate-remote
+  namespace: podgate-system
   labels: {app.kubernetes.io/name: podgate}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podgate-remote}
 subjects:

@@ -10,6 +10,8 @@ from podgate.api.common import ObjectName
 MOST_PODS_LISTED = 20
 MOST_LINES_LISTED = 200
 
+LineState = Literal["Complete", "Progressing", "Halted", "Pinned", "UnknownRevision"]
+
 Budget = Annotated[
     int | str,
     WithJsonSchema(
@@ -68,7 +70,7 @@ class ClusterRevision(Model):
 class ResourceLine(Model):
     namespace: str
     """Whose ConfigMaps and Secrets these are."""
-    state: Literal["Complete", "Progressing", "Halted", "Pinned", "UnknownRevision"]
+    state: LineState
     """Complete and Pinned mean that every cluster has the latest revision, or the pinned one."""
     message: str
     """Where the rollout is, and what it waits for or what stopped it."""

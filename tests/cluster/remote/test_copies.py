@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from podgate.api import names
 from podgate.api.cluster import TargetClusterSpec
 from podgate.cli import join_objects
-from podgate.controller.remote import copies, needs
+from podgate.controller.remote import copies, copy_store, needs
 from podgate.controller.remote.away import Away
 from podgate.kube import identity, tasks
 from podgate.kube.client import Client
@@ -115,13 +115,17 @@ async def test_a_new_term_sweeps_by_origin_and_mends_copies_with_rights_in_one_n
     away = Away()
     away.set_pod("1", source)
 
+    @contextlib.asynccontextmanager
+    async def live(uid, cluster, need):
+        yield await copy_store.content(client, need)
+
     account = east.client.as_service_account(names.REMOTE_NAMESPACE, join_objects.account_name(namespace))
     async with Client(account) as narrow:
         link = SimpleNamespace(
             name="east", spec=TargetClusterSpec(), origin="ours", client=narrow, usable=True, lost=None, delegates={}
         )
         links = SimpleNamespace(get={"east": link}.get, all=lambda: [link], listening=contextlib.nullcontext)
-        async with tasks.background(copies.Copies(client, away, links).run()):
+        async with tasks.background(copies.Copies(client, away, links, SimpleNamespace(giving=live)).run()):
             await holds(east.client, SECRETS, namespace, {"a": "YQ=="})
             (copy,) = await holds(east.client, CONFIG_MAPS, namespace, {"a": "1"})
             await east.client.delete(CONFIG_MAPS, copy["metadata"]["name"], namespace)
