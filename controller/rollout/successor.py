@@ -20,7 +20,7 @@ def of(body: Json, chosen: PlacementClass | None, granted: list[Json]) -> Json:
         raise Unusable("it would not be placed, since it has no class with a spec.cluster")
     recorded = constraints.recorded(annotations)
     old, new = recorded.applied.pod if recorded.applied else {}, chosen.pod if chosen else {}
-    resolved = replace(recorded, applied=chosen and Applied(chosen.name, new, chosen.cluster))
+    resolved = replace(recorded, applied=Applied(chosen.name, new, chosen.cluster) if chosen else None)
     taken = granted + old.get("tolerations", [])
     return {
         "metadata": {

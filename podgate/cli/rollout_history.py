@@ -1,5 +1,6 @@
 """`podgate rollout history`. It reads no Secret, so it cannot show one."""
 
+import itertools
 import json
 
 import click
@@ -60,7 +61,7 @@ def _resource(body: Json, revision: Revision) -> Json:
         "created": revision.created,
         "pinned": lines.pins(body).get(namespace) == revision.number,
         "clusters": [cluster["name"] for cluster in clusters if cluster["revision"] == revision.number],
-        "objects": revision.data,
+        "objects": revision.data["objects"],
     }
 
 
@@ -69,22 +70,30 @@ def _list(report: Json) -> None:
         (f"{entry['revision']}{' (in force)' * entry['inForce']}", entry["created"], _summary(entry["spec"]))
         for entry in report["policyRevisions"]
     ]
+    entries: list[Json] = [{}, *report["resourceRevisions"]]
     resources = [
         (
             entry["namespace"],
             f"{entry['revision']}{' (pinned)' * entry['pinned']}",
             entry["created"],
             words.some(entry["clusters"]) or "-",
-            _summary(entry["objects"]),
+            _changes(before, entry),
         )
-        for entry in report["resourceRevisions"]
+        for before, entry in itertools.pairwise(entries)
     ]
     show.line("Policy revisions" if policies else "No policy revisions: the controller has not seen this class yet.")
     if policies:
         show.table(("REVISION", "CREATED", "POLICY"), policies, "  ")
     show.line("Resource revisions" if resources else "No resource revisions.")
     if resources:
-        show.table(("NAMESPACE", "REVISION", "CREATED", "CLUSTERS", "OBJECTS"), resources, "  ")
+        show.table(("NAMESPACE", "REVISION", "CREATED", "CLUSTERS", "CHANGED"), resources, "  ")
+
+
+def _changes(before: Json, entry: Json) -> str:
+    """Name the objects that differ from the row above, or all in a namespace's first row."""
+    known = before["objects"] if before.get("namespace") == entry["namespace"] else []
+    changed = (each for each in entry["objects"] if each not in known)
+    return words.some([f"{it['kind']}/{it['name']}{'' if 'digest' in it else ' (absent)'}" for it in changed], 4)
 
 
 def _summary(data: Json) -> str:

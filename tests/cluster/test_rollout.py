@@ -13,6 +13,7 @@ from tests.cluster.rollouts import CLASSES, NOT_READY, Class, watching
 
 BUDGETS = resources.Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 JOBS = resources.Resource("batch/v1", "Job", "jobs")
+STATEFUL_SETS = resources.Resource("apps/v1", "StatefulSet", "statefulsets")
 EVICT = {"evict": True, "maxUnavailable": 1}
 READY = {"annotations": {READY_ANNOTATION: "true"}}
 
@@ -127,16 +128,19 @@ async def test_broken_pods_go_first_and_outside_the_budget(tenant, policy):
 
 
 async def test_a_leaving_cluster_is_drained_of_all_but_bare_and_job_pods(tenant, policy, client):
-    await policy.deploy(2)
+    app = builders.deployment(namespace=tenant.namespace, replicas=2, labels=policy.labels)
+    await client.create(STATEFUL_SETS, app | {"kind": STATEFUL_SETS.kind})
     await tenant.create("bare", labels=policy.labels)
     await client.create(JOBS, builders.job(namespace=tenant.namespace, labels=policy.labels))
     async with watching(tenant) as watch:
         await watch.until(eu=4)
+        watch.fewest_ready = 4
         await policy.put(rollout=EVICT)
         await change_cluster(client, "eu", {"spec": {"unschedulable": True}})
         status = await policy.says("OnlyUnmovablePods", "2 pods")
         await watch.until(eu=2, us=2)
-    assert [name[:4] for name in watch.left] == ["app-", "app-"]
+    assert sorted(watch.left) == ["app-0", "app-1"] and watch.fewest_ready == 3
+    await binding_of(tenant, "app-0", "Bound", "us")
     assert [(pod["name"][:4], pod["message"], pod["stays"]) for pod in status["unscheduled"]] == [
         ("bare", "it is Leaving", "it has no owner to replace it"),
         ("job-", "it is Leaving", "it is a Job's, and would lose its work"),

@@ -1,5 +1,12 @@
-"""A rollout moves remote pods as it does local ones."""
+"""A rollout moves remote pods as it does local ones, and `undo` reaches their copies."""
 
+import base64
+
+import yaml
+
+from podgate.kube import resources
+from podgate.sandbox.waiting import eventually
+from tests import builders
 from tests.cluster.rollouts import CLASSES, Class, watching
 
 
@@ -17,3 +24,39 @@ async def test_a_deployment_moves_from_one_remote_cluster_to_another(tenant, joi
         assert (watch.fewest_ready, len(await new.delegates())) == (1, 2)
     finally:
         await tenant.client.delete(CLASSES, policy.name)
+
+
+async def test_undo_of_both_lines_is_one_edit_and_history_shows_no_secret(tenant, join, east, client):
+    target, policy = await join(east, labels={"region": "east"}), Class(tenant)
+
+    async def rollout(command, *flags):
+        return (await tenant.cli("rollout", command, policy.name, *flags)).stdout
+
+    async def set_password(text):
+        body = {"apiVersion": "v1", "kind": "Secret", "metadata": builders.metadata("db", tenant.namespace)}
+        await client.apply(body | {"stringData": {"password": text}})
+
+    async def copy_holds(text):
+        copies = await target.client.items(resources.SECRETS, target.namespace)
+        return [base64.b64decode(copy["data"]["password"]).decode() for copy in copies] == [text]
+
+    try:
+        await policy.put("east")
+        await set_password("old-password")
+        await policy.deploy(1, volumes=[{"name": "db", "secret": {"secretName": "db"}}])
+        await set_password("new-password")
+        await eventually(lambda: copy_holds("new-password"))
+        await policy.put()
+        shown = await rollout("history", "--resource-revision=2")
+        assert [each["name"] for each in yaml.safe_load(shown)["objects"]] == ["db"] and "password" not in shown
+        assert "Secret/db" in await rollout("history")
+
+        before = (await policy.shows())["observedGeneration"]
+        await rollout("undo", "--policy-revision=1", "--resource-revision=1")
+        assert f"Resource revision 1 of {tenant.namespace}: Pinned" in await rollout("status", "--timeout=30s")
+        assert await copy_holds("old-password")
+        await policy.shows(observedGeneration=before + 1, policyRevision=3)
+        await rollout("undo", "--unpin")
+        await eventually(lambda: copy_holds("new-password"))
+    finally:
+        await client.delete(CLASSES, policy.name)
