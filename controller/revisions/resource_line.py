@@ -95,8 +95,13 @@ class Line:
             self.checked.clear()
             raise
 
-    async def erase(self) -> None:
+    def forget(self) -> None:
+        """Give no copy anything until the line has been read again."""
         self._loaded, self.last = False, None
+        self.checked.clear()
+
+    async def erase(self) -> None:
+        self.forget()
         await self.history.erase()
 
     def take_due(self) -> list[str]:

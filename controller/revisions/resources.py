@@ -103,7 +103,10 @@ class ResourceRevisions:
         if source and member:
             applied = constraints.recorded(source["metadata"].get("annotations") or {}).applied
             key = self._key_of[uid] = self._key(source["metadata"]["namespace"], applied.name if applied else "")
-            self._open(key).members[uid] = member
+            line = self._open(key)
+            if not line.members and before != key:  # Its namespace may have been made anew since its last pod went.
+                line.forget()
+            line.members[uid] = member
             self._queue.add(key)
             self._needed.set()
             if before and before != key:
