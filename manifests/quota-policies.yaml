@@ -33,9 +33,13 @@ spec:
     - name: podKey
       expression: >-
         r'^(pods|((requests|limits)\.)?(cpu|memory|ephemeral-storage)|(requests\.)?hugepages-[-A-Za-z0-9_.]+)$'
+    # Kubernetes 1.30 has no CEL library for this format.
+    - name: qualifiedName
+      expression: >-
+        r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
     - name: unknown
       expression: >-
-        variables.spec.hard.filter(key, format.qualifiedName().validate(key).hasValue() ||
+        variables.spec.hard.filter(key, !key.matches(variables.qualifiedName) || key.indexOf('/') > 253 ||
         !(key.contains('/') || key.matches(variables.podKey) || key in variables.native))
     - name: guesses
       expression: >-
