@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from podgate.certs.rotate import Rotation
+from podgate.certs.serving import Certificates
 from podgate.controller import bookkeeping
 from podgate.controller.admission import Admission
 from podgate.controller.bindings.keeper import Keeper
@@ -30,7 +30,7 @@ class Leader:
         state: State,
         sources: Sources,
         lease: Lease,
-        rotation: Rotation,
+        certificates: Certificates,
         wake: asyncio.Event,
         remote_options: remote.Options,
     ) -> None:
@@ -45,13 +45,13 @@ class Leader:
             return lease.held and sources.synced
 
         self._loop = ReleaseLoop(client, state, wake, may_write)
-        self._serve_remote = partial(remote.serve, client, state, sources, rotation, remote_options, may_write)
+        self._serve_remote = partial(remote.serve, client, state, sources, certificates, remote_options, may_write)
         standings = Standings(state)
         self._keeper = Keeper(state, sources.bindings, standings, is_busy=lambda: self._loop.outbox.backed_up)
         self._mover = Mover(client, state, standings, may_write)
         self._explainer = Explainer(client, state, is_busy=lambda: self._loop.outbox.backed_up)
         moves_of = partial(report.of_class, standings, self._mover)
-        self._reporter = Reporter(client, state, sources, self.admission, rotation, lease.identity, moves_of)
+        self.reporter = Reporter(client, state, sources, self.admission, certificates, lease.identity, moves_of)
         self._started = asyncio.Event()
         self._work: asyncio.Task[None] | None = None
 
@@ -73,14 +73,14 @@ class Leader:
 
     async def _release(self) -> None:
         # A warm cache may lag behind the last releases of the previous leader.
-        await self._sources.resync()
+        await self._sources.catch_up()
         self.caught_up = True
         await tasks.race(
             policy.Recorder(self.client, self._state, self._sources).run(),  # First: it holds back edited classes.
             policy_pruning.run(self.client, self._state, self._sources),
             self._loop.run(),
             self._explainer.run(),
-            self._reporter.run(),
+            self.reporter.run(),
             self.quotas.run(),
             self._serve_remote(),
             self._keeper.run(),

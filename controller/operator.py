@@ -8,8 +8,8 @@ from typing import Any, cast
 
 import kopf
 
-from podgate.certs.rotate import Rotation
-from podgate.controller import handlers
+from podgate.certs.serving import Certificates
+from podgate.controller import gauges, handlers
 from podgate.controller.leader import Leader
 from podgate.controller.remote import service as remote
 from podgate.controller.resize import ResizeWebhook
@@ -26,7 +26,7 @@ class Controller:
     def __init__(
         self,
         client: Client,
-        rotation: Rotation,
+        certificates: Certificates,
         lease: Lease,
         remote_options: remote.Options,
         reclaim_signals: Callable[[], None],
@@ -34,7 +34,7 @@ class Controller:
         """kopf takes over SIGINT and SIGTERM each time it starts, so `reclaim_signals` is called after that."""
         self._reclaim_signals = reclaim_signals
         self._client = client
-        self._rotation = rotation
+        self._certificates = certificates
         self._wake = asyncio.Event()
         self._state = State(time.time, self._wake.set)
         self._sources = Sources(client, self._state)
@@ -42,7 +42,7 @@ class Controller:
         self._remote_options = remote_options
         self._leader: Leader | None = None
         self.resizes = ResizeWebhook(
-            self._state, self._sources, lease, rotation, lambda: self._leader is not None and self._leader.caught_up
+            self._state, self._sources, lease, certificates, lambda: self._leader is not None and self._leader.caught_up
         )
 
     @property
@@ -57,19 +57,34 @@ class Controller:
         """False while this replica leads and its probe of the webhook and the policies fails."""
         return self._leader is None or self._leader.admission.health.problem is None
 
+    async def metrics(self) -> bytes:
+        leader = self._leader if self._leader and self._leader.caught_up else None
+        return await gauges.page(self._state, leader.reporter.troubles() if leader else (), leading=leader is not None)
+
     async def run(self) -> None:
         async with tasks.background(self._lease.run()):  # The Lease is given up only after the last release.
             try:
                 await tasks.race(self._sources.run(), self._serve_terms())
             finally:
-                await self.resizes.let_land()
+                await asyncio.gather(self.resizes.let_land(), self._let_releases_land())
+
+    async def _let_releases_land(self) -> None:
+        """Keep the Lease while a release may be on its way: the next leader can count it only once it is stored."""
+        if self._lease.held and any(each.in_doubt_until > time.time() for each in self._state.reservations.values()):
+            await asyncio.sleep(self._lease.margin)
 
     async def _serve_terms(self) -> None:
         while True:
             await self._lease.acquired()
             log.info("leading as %s", self._lease.identity)
             leader = Leader(
-                self._client, self._state, self._sources, self._lease, self._rotation, self._wake, self._remote_options
+                self._client,
+                self._state,
+                self._sources,
+                self._lease,
+                self._certificates,
+                self._wake,
+                self._remote_options,
             )
             self._leader = leader
             try:

@@ -1,16 +1,24 @@
 """What the status of the PodGate should say, derived from the controller's state."""
 
+import heapq
+from collections.abc import Mapping
+
 import podgate
 from podgate.api.common import Condition
-from podgate.api.gate import CertificateStatus, ClusterCounts, PodGateStatus
+from podgate.api.gate import CertificateStatus, ClusterCounts, PodGateStatus, UnplacedPod
 from podgate.api.raw import Json
 from podgate.controller.admission import Health
 from podgate.controller.state import State
 from podgate.controller.status import describe_clusters
+from podgate.controller.status.trouble import Trouble
 from podgate.core import times
 
+_MOST_LISTED = 20
 
-def install(state: State, body: Json, health: Health, leader: str, not_after: float | None) -> PodGateStatus:
+
+def install(
+    state: State, body: Json, health: Health, troubles: Mapping[Trouble, str], leader: str, not_after: float | None
+) -> PodGateStatus:
     problem = health.problem
     settled = health.generation == body["metadata"]["generation"]
     clusters = state.fleet.clusters.values()
@@ -19,6 +27,7 @@ def install(state: State, body: Json, health: Health, leader: str, not_after: fl
         version=podgate.__version__,
         leader=leader,
         waiting_pods=len(state.queue),
+        unplaced_pods=_unplaced(state) or None,
         certificate=CertificateStatus(not_after=times.show(not_after)) if not_after else None,
         clusters=ClusterCounts(total=len(clusters), ready=sum(map(describe_clusters.is_ready, clusters))),
         conditions=[
@@ -28,8 +37,23 @@ def install(state: State, body: Json, health: Health, leader: str, not_after: fl
                 "Available", True, "Probed", "the API server calls the webhook and enforces the policies"
             ),
             Condition.of("Progressing", not settled, "Settled" if settled else "ApplyingSpec"),
-            Condition.of("Degraded", True, "ProbeFailed", problem)
-            if problem
+            Condition.of("Degraded", True, next(iter(troubles)).value, "; also, ".join(troubles.values()))
+            if troubles
             else Condition.of("Degraded", False, "Healthy"),
         ],
     )
+
+
+def _unplaced(state: State) -> list[UnplacedPod]:
+    lanes = state.queue.lanes([name for name in state.queue.namespaces if not state.enforces(name)])
+    waiting = (
+        (lane.demand.namespace, state.pods[uid].name, message)
+        for lane in lanes
+        if lane.demand.exempt and (message := lane.verdict and lane.verdict.message)
+        for ticket in lane.tickets
+        for uid in ticket.uids
+    )
+    return [
+        UnplacedPod(namespace=namespace, name=name, message=message)
+        for namespace, name, message in heapq.nsmallest(_MOST_LISTED, waiting)
+    ]

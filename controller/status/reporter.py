@@ -4,15 +4,16 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterator
 
+from podgate.api import names
 from podgate.api.common import Status
 from podgate.api.raw import Json
-from podgate.certs.rotate import Rotation
+from podgate.certs.serving import Certificates
 from podgate.controller.admission import Admission
 from podgate.controller.rollout.report import Report
 from podgate.controller.rules import status as rule_status
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
-from podgate.controller.status import describe, describe_classes, describe_clusters, write
+from podgate.controller.status import describe, describe_classes, describe_clusters, trouble, write
 from podgate.kube import errors
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache
@@ -33,7 +34,7 @@ class Reporter:
         state: State,
         sources: Sources,
         admission: Admission,
-        rotation: Rotation,
+        certificates: Certificates,
         identity: str,
         moves_of: Callable[[str], Report],
     ) -> None:
@@ -41,7 +42,7 @@ class Reporter:
         self._state = state
         self._sources = sources
         self._admission = admission
-        self._rotation = rotation
+        self._certificates = certificates
         self._identity = identity
         self._describers: dict[Cache, Callable[[Json], Status | None]] = {
             sources.podgates: self._install,
@@ -57,7 +58,12 @@ class Reporter:
             if self._sources.synced:
                 due = iter(self._take_due())
                 await asyncio.gather(*(self._write_each(due) for _ in range(_WRITERS)))
+            else:  # Only the PodGate, which says that the rest is out of date.
+                await self._write_each(iter([(self._sources.podgates, "", names.PODGATE)]))
             await asyncio.sleep(_ROUND_SECONDS)
+
+    def troubles(self) -> dict[trouble.Trouble, str]:
+        return trouble.find(self._state, self._admission.health, self._sources.informers, self._certificates.not_after)
 
     def _take_due(self) -> set[_Key]:
         state, sources = self._state, self._sources
@@ -83,4 +89,6 @@ class Reporter:
                     log.exception("cannot describe %s %r", cache.resource.kind, name)
 
     def _install(self, body: Json) -> Status:
-        return describe.install(self._state, body, self._admission.health, self._identity, self._rotation.not_after)
+        return describe.install(
+            self._state, body, self._admission.health, self.troubles(), self._identity, self._certificates.not_after
+        )

@@ -2,20 +2,25 @@
 
 import contextlib
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 
 import click
 import prometheus_client
 from aiohttp import web
+from aiohttp.typedefs import Middleware
 
 from podgate.webhook.server import MAX_REVIEW_BYTES
 
 
 @contextlib.asynccontextmanager
 async def listening(
-    routes: Iterable[web.RouteDef], host: str | None, port: int, tls: ssl.SSLContext | None = None
+    routes: Iterable[web.RouteDef],
+    host: str | None,
+    port: int,
+    tls: ssl.SSLContext | None = None,
+    middlewares: Iterable[Middleware] = (),
 ) -> AsyncIterator[None]:
-    application = web.Application(client_max_size=MAX_REVIEW_BYTES)
+    application = web.Application(middlewares=middlewares, client_max_size=MAX_REVIEW_BYTES)
     application.add_routes(routes)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=5)
     await runner.setup()
@@ -31,7 +36,9 @@ async def listening(
         await runner.cleanup()
 
 
-def health_routes(is_ready: Callable[[], bool]) -> list[web.RouteDef]:
+def health_routes(
+    is_ready: Callable[[], bool], gauges: Iterable[Callable[[], Awaitable[bytes]]] = ()
+) -> list[web.RouteDef]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -40,6 +47,7 @@ def health_routes(is_ready: Callable[[], bool]) -> list[web.RouteDef]:
 
     async def metrics(_: web.Request) -> web.Response:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        return web.Response(body=prometheus_client.generate_latest(), headers=headers)
+        pages = [prometheus_client.generate_latest(), *[await page() for page in gauges]]
+        return web.Response(body=b"".join(pages), headers=headers)
 
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)]

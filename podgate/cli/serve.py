@@ -6,15 +6,17 @@ import os
 import signal
 import socket
 import uuid
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 import click
 from aiohttp import web
 
 from podgate.api import names
+from podgate.certs import metrics as certificate_metrics
 from podgate.certs.rotate import Rotation
-from podgate.cli import install, listeners, options
+from podgate.cli import install, listeners, logs, options
+from podgate.cli.linger import Linger
 from podgate.controller.operator import Controller
 from podgate.controller.remote import service as remote
 from podgate.kube import resources, tasks
@@ -34,12 +36,23 @@ _port = click.option(
     show_default=True,
     help="The HTTPS port. The next one serves /metrics, /healthz and /readyz.",
 )
+_address = click.option(
+    "--address",
+    metavar="IP",
+    help="Listen only here, and name this address in the certificate. By default, on every address.",
+)
 _lease = click.option(
     "--lease-seconds",
     type=click.IntRange(3),
     default=15,
     show_default=True,
     help="How long a standby waits before it takes over from a silent leader.",
+)
+_linger = click.option(
+    "--linger-seconds",
+    type=click.IntRange(0),
+    default=0,
+    help="After SIGTERM, go on answering for this long, and then until calls cease. By default, stop at once.",
 )
 _logs_port = click.option(
     "--logs-port",
@@ -62,6 +75,7 @@ _plugins = click.option(
 @_lease
 @_logs_port
 @_plugins
+@logs.configured
 @options.connected
 async def run(
     admin: Client, installing: bool, port: int, lease_seconds: int, logs_port: int, plugins: tuple[str, ...]
@@ -79,24 +93,38 @@ async def run(
 
 
 @click.command()
+@_address
 @_port
+@_linger
+@logs.configured
 @options.connected
-async def webhook(client: Client, port: int) -> None:
+async def webhook(client: Client, address: str | None, port: int, linger_seconds: int) -> None:
     """Run the admission webhook, as its Deployment does."""
-    process = _Process(client, None, port)
+    process = _Process(client, address, port, linger_seconds)
     process.add_webhook()
     await process.serve(lambda: _prepare(client))
 
 
 @click.command()
+@_address
 @_port
+@_linger
 @_lease
 @_logs_port
 @_plugins
+@logs.configured
 @options.connected
-async def controller(client: Client, port: int, lease_seconds: int, logs_port: int, plugins: tuple[str, ...]) -> None:
+async def controller(
+    client: Client,
+    address: str | None,
+    port: int,
+    linger_seconds: int,
+    lease_seconds: int,
+    logs_port: int,
+    plugins: tuple[str, ...],
+) -> None:
     """Run the controller, as its Deployment does."""
-    process = _Process(client, None, port)
+    process = _Process(client, address, port, linger_seconds)
     process.add_controller(lease_seconds, logs_port, plugins)
     await process.serve(lambda: _prepare(client))
 
@@ -108,15 +136,17 @@ async def _prepare(client: Client, install_at: str | None = None) -> None:
 
 
 class _Process:
-    def __init__(self, client: Client, host: str | None, port: int) -> None:
+    def __init__(self, client: Client, host: str | None, port: int, linger_seconds: int = 0) -> None:
         self._client = client
         self._host = host
         self._port = port
         self._rotation = Rotation(client, [host] if host else [])
         self._stop = asyncio.Event()
+        self._linger = Linger(linger_seconds)
         self._routes: list[web.RouteDef] = []
+        self._gauges: list[Callable[[], Awaitable[bytes]]] = []
         self._parts: list[_Work] = [self._rotation.run]
-        self.checks: list[Callable[[], bool]] = [self._rotation.ready.is_set]
+        self.checks: list[Callable[[], bool]] = [self._rotation.ready.is_set, lambda: not self._linger.begun]
 
     def add_webhook(self) -> None:
         part = Webhook(self._client)
@@ -134,26 +164,29 @@ class _Process:
             self._client, self._rotation, lease, remote.Options(host, logs_port, plugins), self._catch_signals
         )
         self._routes += part.resizes.routes()
+        self._gauges.append(part.metrics)
         self._parts.append(part.run)
         self.checks.append(lambda: part.ready)
         return part
 
     async def serve(self, prepare: _Work) -> None:
-        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-        logging.getLogger("kopf").setLevel(logging.WARNING)
         self._catch_signals()
-        await tasks.race(self._stop.wait(), self._serve(prepare))
+        await tasks.race(self._stop.wait(), self._linger.over(), self._serve(prepare))
 
     async def _serve(self, prepare: _Work) -> None:
-        health = listeners.health_routes(lambda: all(check() for check in self.checks))
+        certificate_metrics.report_expiry(lambda: self._rotation.not_after)
+        health = listeners.health_routes(lambda: all(check() for check in self.checks), self._gauges)
         async with (
             listeners.listening(health, self._host, self._port + 1),
-            listeners.listening(self._routes, self._host, self._port, self._rotation.server_context),
+            listeners.listening(
+                self._routes, self._host, self._port, self._rotation.server_context, [self._linger.middleware]
+            ),
         ):
             await prepare()
             log.info("listening on ports %d (HTTPS) and %d (health and metrics)", self._port, self._port + 1)
             await tasks.race(*(part() for part in self._parts))
 
     def _catch_signals(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGINT, self._stop.set)
+        loop.add_signal_handler(signal.SIGTERM, self._linger.begin)

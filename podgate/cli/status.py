@@ -1,28 +1,59 @@
 """`podgate status`: the install, the quotas and the clusters on one screen."""
 
+import asyncio
+import contextlib
+import sys
+
 import click
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli import options, show
+from podgate.cli import bar, leadership, options, show
 from podgate.controller.owned import MIRROR
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
 
+_WATCH_SECONDS = 2
 _COUNTS = {"WAITING": "waitingPods", "WOULD WAIT": "wouldWait", "NAMESPACES": "namespaceCount"}
 _TROUBLE = {"Ready": "False", "NativeOverlap": "True", "Mirrored": "False"}
 
 
 @click.command()
+@click.option("-w", "--watch", is_flag=True, help="Show it again whenever it changes, until Ctrl-C.")
 @options.output
 @options.connected
-async def status(client: Client, output: str) -> None:
+async def status(client: Client, watch: bool, output: str) -> None:
     """Show podgate's health, each quota's use and each cluster."""
     report = await _gather(client, options.given_namespace())
+    _show(report, output, afresh=watch)
+    if watch:
+        with contextlib.suppress(asyncio.CancelledError):  # Ctrl-C is how a watch ends.
+            await _watch(client, report, output)
+
+
+async def _watch(client: Client, shown: Json, output: str) -> None:
+    while True:
+        await asyncio.sleep(_WATCH_SECONDS)
+        try:
+            report = await _gather(client, options.given_namespace())
+        except errors.KubeError as error:  # An outage is when people watch.
+            report = {"error": str(error)}
+        if report != shown:
+            _show(shown := report, output, afresh=True)
+
+
+def _show(report: Json, output: str, *, afresh: bool) -> None:
     if output == "json":
         show.as_json(report)
+        return
+    if afresh and sys.stdout.isatty():
+        click.clear()
+    if "error" in report:
+        show.line(f"Trying again: {report['error']}")
     else:
         _print(report)
+    if afresh:
+        show.line()
 
 
 async def _gather(client: Client, namespace: str | None) -> Json:
@@ -35,10 +66,20 @@ async def _gather(client: Client, namespace: str | None) -> Json:
         quotas = [body for body in quotas if not MIRROR.owner_of(body)]
     return {
         "podgate": None if podgates is None else next((body.get("status") or {} for body in podgates), {}),
+        "noLeader": await _no_leader(client),
         "quotas": [_summary(body) for body in quotas],
         "sharedQuotas": [_summary(body) for body in shared or ()],
         "clusters": [_summary(body) for body in await _if_allowed(client, resources.TARGET_CLUSTERS) or ()],
     }
+
+
+async def _no_leader(client: Client) -> str | None:
+    try:
+        return await leadership.problem(client)
+    except errors.ApiError as error:
+        if error.status != 403:
+            raise
+        return None
 
 
 async def _if_allowed(client: Client, resource: resources.Resource) -> list[Json] | None:
@@ -57,17 +98,7 @@ def _summary(body: Json) -> Json:
 
 
 def _print(report: Json) -> None:
-    install = report["podgate"]
-    if install is None:
-        show.line("You may not read podgate's own health, so only quotas are shown.")
-    elif not install:
-        show.line(f"podgate has not reported yet; see `kubectl -n {names.NAMESPACE} get pods`")
-    else:
-        available = _condition(install, "Available")
-        health = "Available" if available.get("status") == "True" else f"not Available: {available.get('message')}"
-        show.line(f"podgate {install.get('version')} is {health}")
-        show.line(f"Leader: {install.get('leader')}")
-        show.line(f"Waiting pods: {install.get('waitingPods', 0)}")
+    _print_health(report["podgate"], report["noLeader"])
     for heading, field in (("QUOTA", "quotas"), ("SHARED QUOTA", "sharedQuotas")):
         if report[field]:
             _print_quotas(heading, report[field])
@@ -76,16 +107,38 @@ def _print(report: Json) -> None:
         show.table(("CLUSTER", "ADMISSION", "NODES", "PODS", "READY"), map(_cluster_row, report["clusters"]))
 
 
+def _print_health(install: Json | None, no_leader: str | None) -> None:
+    if no_leader:
+        show.line(f"podgate has no leader: {no_leader}")
+        show.line("No pod is released, and what follows may be out of date; run `podgate doctor`")
+    elif install is None:
+        show.line("You may not read podgate's own health, so only quotas are shown.")
+    elif not install:
+        show.line(f"podgate has not reported yet; see `kubectl -n {names.NAMESPACE} get pods`")
+    else:
+        available, degraded = _condition(install, "Available"), _condition(install, "Degraded")
+        health = "Available" if available.get("status") == "True" else "not Available"
+        if degraded.get("status") == "True":
+            health += f", and Degraded: {degraded.get('message')}"
+        elif available.get("status") != "True":
+            health += f": {available.get('message')}"
+        show.line(f"podgate {install.get('version')} is {health}")
+        show.line(f"Leader: {install.get('leader')}")
+    if install:
+        show.line(f"Waiting pods: {install.get('waitingPods', 0)}")
+
+
 def _print_quotas(heading: str, quotas: list[Json]) -> None:
     counts = {title: field for title, field in _COUNTS.items() if any(field in quota for quota in quotas)}
     rows: list[tuple[object, ...]] = []
     for quota in quotas:
         amounts = [(key, dig(quota, "used", key) or "?", hard) for key, hard in sorted(quota.get("hard", {}).items())]
-        first, *rest = amounts or [("", "", "")]
+        bars = [(key, used, hard, bar.draw(used, hard, sys.stdout.encoding)) for key, used, hard in amounts]
+        first, *rest = bars or [("", "", "", "")]
         rows.append((_name(quota), *first, *(quota.get(field, "") for field in counts.values())))
         rows += [("", *row, *[""] * len(counts)) for row in rest]
     show.line()
-    show.table((heading, "RESOURCE", "USED", "HARD", *counts), rows)
+    show.table((heading, "RESOURCE", "USED", "HARD", "", *counts), rows)
     for quota in quotas:
         for type, bad in _TROUBLE.items():
             if (condition := _condition(quota, type)).get("status") == bad:

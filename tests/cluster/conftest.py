@@ -7,13 +7,23 @@ import pytest
 from podgate.api import names
 from podgate.kube import errors, resources
 from podgate.kube.client import Patch
+from podgate.sandbox import binaries, processes
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.instance import Instance
 from podgate.sandbox.nodes import SimulatedNodes
 from tests import builders
-from tests.cluster.helpers import Tenant, status_of
+from tests.cluster.helpers import Tenant, minor_version, status_of
 
 LOG_LINES = 60
+
+
+@pytest.fixture(autouse=True)
+async def new_enough_kubernetes(request):
+    """Skips a test that is marked `kubernetes("1.33")`, say, on an older version."""
+    if marker := request.node.get_closest_marker("kubernetes"):
+        found = (await processes.run([await binaries.find() / "kube-apiserver", "--version"])).stdout
+        if minor_version(found) < minor_version(marker.args[0]):
+            pytest.skip(f"needs Kubernetes {marker.args[0]}")
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +49,7 @@ async def nodes(client):
 @pytest.fixture(scope="session")
 async def podgate(plane, nodes):
     """A test that stops it must leave it running."""
-    async with Instance(plane.kubeconfig, plane.directory) as instance:
+    async with Instance(plane.kubeconfig, plane.directory, "--log-level=debug") as instance:
         yield instance
 
 

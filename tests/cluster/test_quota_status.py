@@ -92,7 +92,7 @@ async def test_a_viewer_of_one_namespace_sees_the_shared_cap_and_nothing_of_the_
     assert not any(word in json.dumps(mirror["status"]) for word in (theirs.namespace, "secret"))
     assert "Forbidden" in (await plane.kubectl("get", "spq", "--kubeconfig", viewer, check=False)).stderr
     rows = (await cli(viewer, "status", "-n", mine.namespace)).stdout.splitlines()
-    assert rows[-1].split() == [f"{mine.namespace}/{org.mirror}", "cpu", "3", "3", "1"]
+    assert rows[-1].split() == [f"{mine.namespace}/{org.mirror}", "cpu", "3", "3", "█" * 20, "100%", "1"]
 
     report = await mine.report("status")
     assert report["quotas"] == []
@@ -152,6 +152,6 @@ async def test_observe_mode_counts_what_would_wait_and_tells_each_pod_once(tenan
     assert await told() == ["b", "c"]
     header, row, _ = (await tenant.cli("status")).stdout.split("\n\n")[1].splitlines()
     assert header.endswith("WOULD WAIT")
-    assert row.split() == [f"{tenant.namespace}/quota", "pods", "3", "1", "0", "2"]
+    assert row.split() == [f"{tenant.namespace}/quota", "pods", "3", "1", "█" * 20, "over", "0", "2"]
     await settings(mode="Enforce")
     await tenant.quota_shows(wouldWait=None)

@@ -1,0 +1,56 @@
+"""Why the PodGate is Degraded: what keeps podgate from doing its job now, or soon will."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from podgate.controller.admission import Health
+from podgate.controller.state import State
+from podgate.core import times, words
+from podgate.kube.informer import Informer
+
+_EXPIRY_WARNING_SECONDS = 7 * 86400
+
+
+class Trouble(StrEnum):
+    """The gravest first."""
+
+    WEBHOOK_UNREACHABLE = "WebhookUnreachable"
+    WATCH_BROKEN = "WatchBroken"
+    PROBE_FAILED = "ProbeFailed"
+    CERTIFICATE_EXPIRING = "CertificateExpiring"
+    CLUSTER_NOT_CONNECTED = "ClusterNotConnected"
+    RELEASE_REFUSED = "ReleaseRefused"
+
+
+def find(state: State, health: Health, informers: Iterable[Informer], not_after: float | None) -> dict[Trouble, str]:
+    """Return a sentence for each present trouble, the gravest first."""
+    found = {}
+    if health.problem and is_webhook_failure(health.problem):
+        effect = "refused" if state.settings.failure_policy == "Fail" else "let in ungated"
+        found[Trouble.WEBHOOK_UNREACHABLE] = (
+            f"the webhook does not answer the API server, so pods that it should gate are {effect}: {health.problem}"
+        )
+    elif health.problem and health != Health():  # Not while the first probe is under way.
+        found[Trouble.PROBE_FAILED] = health.problem
+    if broken := next((informer for informer in informers if informer.error), None):
+        found[Trouble.WATCH_BROKEN] = (
+            f"no pod is released while the controller cannot watch {broken.resource.plural}: {broken.error}"
+        )
+    if not_after and not_after - state.clock() < _EXPIRY_WARNING_SECONDS:
+        found[Trouble.CERTIFICATE_EXPIRING] = (
+            f"the serving certificate is valid only until {times.show(not_after)}, and has not been renewed"
+        )
+    if lost := sorted(name for name, cluster in state.fleet.clusters.items() if cluster.link and cluster.link.problem):
+        found[Trouble.CLUSTER_NOT_CONNECTED] = f"no connection to TargetCluster {words.some(lost)}; its status says why"
+    if state.refusals:
+        pod = state.pods[next(iter(state.refusals))]
+        found[Trouble.RELEASE_REFUSED] = (
+            f"the API server refuses to release {words.count(len(state.refusals), 'pod')}; "
+            f"see `podgate why -n {pod.namespace} {pod.name}`"
+        )
+    return {trouble: found[trouble] for trouble in Trouble if trouble in found}
+
+
+def is_webhook_failure(message: str) -> bool:
+    """Whether the API server says that it got no answer from the webhook to a probe."""
+    return 'failed calling webhook "probe.podgate.dev"' in message
