@@ -1,1 +1,1 @@
-"""podgate's own certificate authority and serving certificate."""
+"""podgate's serving certificate, from its own authority or from another issuer."""

@@ -63,19 +63,31 @@ class KeyPair:
 
     @property
     def hosts(self) -> frozenset[str]:
-        """The DNS names and IP addresses that the certificate is good for."""
-        try:
-            found = self.certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
-        except x509.ExtensionNotFound:
-            return frozenset()
-        return frozenset(str(name.value) for name in found.value)
+        return hosts_of(self.certificate)
 
     def signed_by(self, authority: x509.Certificate) -> bool:
-        try:
-            self.certificate.verify_directly_issued_by(authority)
-        except (ValueError, TypeError, InvalidSignature):
-            return False
-        return True
+        return signed(self.certificate, authority)
+
+
+def hosts_of(certificate: x509.Certificate) -> frozenset[str]:
+    """The DNS names and IP addresses that the certificate is good for."""
+    try:
+        found = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
+    except x509.ExtensionNotFound:
+        return frozenset()
+    return frozenset(str(name.value) for name in found.value)
+
+
+def signed(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
+
+
+def bundle(certificates: Iterable[x509.Certificate]) -> bytes:
+    return b"".join(certificate.public_bytes(serialization.Encoding.PEM) for certificate in certificates)
 
 
 def new_authority(name: str, now: float, *, lifetime: float = AUTHORITY_LIFETIME) -> KeyPair:

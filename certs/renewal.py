@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cryptography import x509
-from cryptography.hazmat.primitives import serialization
 
 from podgate.api import names
 from podgate.certs import issue
@@ -43,7 +42,7 @@ class Material:
 
     @property
     def bundle(self) -> bytes:
-        return b"".join(authority.public_bytes(serialization.Encoding.PEM) for authority in self.trusted)
+        return issue.bundle(self.trusted)
 
     def trusts(self, pair: KeyPair) -> bool:
         return any(pair.signed_by(authority) for authority in self.trusted)

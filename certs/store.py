@@ -28,15 +28,18 @@ def encode(material: Material) -> dict[str, str]:
 
 def decode(secret: Json | None) -> Material | None:
     """What a Secret holds, or None if it is missing or damaged."""
-    data = dig(secret, "data") or {}
     bundle, authority_key, certificate, key = (
-        base64.b64decode(data.get(name) or "") for name in ("ca.crt", "ca.key", "tls.crt", "tls.key")
+        content(secret, name) for name in ("ca.crt", "ca.key", "tls.crt", "tls.key")
     )
     authority, serving = KeyPair.parse(bundle, authority_key), KeyPair.parse(certificate, key)
     if not authority or not serving:
         return None
-    material = Material(authority, serving, tuple(_certificates(bundle)[1:]))
+    material = Material(authority, serving, tuple(certificates(bundle)[1:]))
     return material if material.trusts(serving) else None
+
+
+def content(secret: Json | None, key: str) -> bytes:
+    return base64.b64decode(dig(secret, "data", key) or "")
 
 
 async def save(client: Client, material: Material, secret: Json | None) -> None:
@@ -53,8 +56,13 @@ async def save(client: Client, material: Material, secret: Json | None) -> None:
 
 def published(configurations: list[Json]) -> list[x509.Certificate]:
     """The authorities that any of these configurations' webhooks trust."""
-    bundles = [bundle for configuration in configurations for bundle in _bundles(configuration)]
-    return list(dict.fromkeys(found for bundle in bundles for found in _certificates(bundle)))
+    bundles = [bundle for configuration in configurations for bundle in trusted(configuration)]
+    return list(dict.fromkeys(found for bundle in bundles for found in bundle))
+
+
+def trusted(configuration: Json) -> list[list[x509.Certificate]]:
+    """The authorities of each of a configuration's webhooks."""
+    return [certificates(bundle) for bundle in _bundles(configuration)]
 
 
 def carries(configuration: Json, bundle: bytes) -> bool:
@@ -76,12 +84,12 @@ def _bundles(configuration: Json) -> list[bytes]:
     return [base64.b64decode(webhook["clientConfig"].get("caBundle", "")) for webhook in webhooks]
 
 
-def _certificates(bundle: bytes) -> list[x509.Certificate]:
+def certificates(bundle: bytes) -> list[x509.Certificate]:
     try:
         return x509.load_pem_x509_certificates(bundle)
     except (ValueError, x509.InvalidVersion):
         return []
 
 
-def _text(content: bytes) -> str:
-    return base64.b64encode(content).decode()
+def _text(pem: bytes) -> str:
+    return base64.b64encode(pem).decode()

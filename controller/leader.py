@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from podgate.certs.serving import Certificates
-from podgate.controller import bookkeeping
+from podgate.controller import bookkeeping, ungated
 from podgate.controller.admission import Admission
 from podgate.controller.bindings.keeper import Keeper
 from podgate.controller.explain import Explainer
@@ -86,5 +86,6 @@ class Leader:
             self._keeper.run(),
             self._mover.run(),
             bookkeeping.record_older_pods(self.client, self._state),
+            ungated.report(self.client, self._state),
             bookkeeping.recount_now_and_then(self._state),
         )

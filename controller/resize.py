@@ -5,7 +5,6 @@ The ledger is in the leader's memory, so the leader answers, and a standby passe
 
 import asyncio
 import logging
-import ssl
 import time
 from collections.abc import Callable
 
@@ -13,7 +12,7 @@ import aiohttp
 from aiohttp import web
 
 from podgate.api.raw import Json
-from podgate.certs import rotate
+from podgate.certs import serving
 from podgate.controller import growth, metrics
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
@@ -32,13 +31,18 @@ _POLL_SECONDS = 0.01
 
 class ResizeWebhook:
     def __init__(
-        self, state: State, sources: Sources, lease: Lease, rotation: rotate.Rotation, caught_up: Callable[[], bool]
+        self,
+        state: State,
+        sources: Sources,
+        lease: Lease,
+        certificates: serving.Certificates,
+        caught_up: Callable[[], bool],
     ) -> None:
         """`caught_up` says whether this replica leads, and has seen all that earlier leaders did."""
         self._state = state
         self._sources = sources
         self._lease = lease
-        self._rotation = rotation
+        self._certificates = certificates
         self._caught_up = caught_up
         self._landing_until = 0.0
 
@@ -79,7 +83,7 @@ class ResizeWebhook:
         return {"allowed": True}
 
     async def _forward(self, body: bytes, leader: str) -> bytes:
-        if not self._rotation.ca_bundle:
+        if not self._certificates.ca_bundle:
             raise _unanswered("this standby has no certificates yet")
         try:
             async with aiohttp.request(
@@ -87,8 +91,8 @@ class ResizeWebhook:
                 f"https://{leader}{_PATH}",
                 data=body,
                 headers={"Content-Type": "application/json", _FORWARDED: "true"},
-                ssl=ssl.create_default_context(cadata=self._rotation.ca_bundle.decode()),
-                server_hostname=rotate.CONTROLLER_HOST,
+                ssl=self._certificates.client_context(),
+                server_hostname=serving.CONTROLLER_HOST,
                 timeout=aiohttp.ClientTimeout(total=_FORWARD_SECONDS),
                 allow_redirects=False,
                 raise_for_status=True,

@@ -22,8 +22,6 @@ from podgate.webhook.draft import Draft, Mutation
 
 log = logging.getLogger(__name__)
 
-# The API server takes a pod of 3 MiB, but escapes some characters to six bytes, and sends it twice for an update.
-MAX_REVIEW_BYTES = 32 * 1024 * 1024
 # What was made a moment ago may still be on its way to a cache. Only a PlacementClass may not exist at all.
 _CACHE_WAIT_SECONDS = 2
 _CLASS_WAIT_SECONDS = 0.5

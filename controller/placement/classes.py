@@ -1,10 +1,9 @@
 """Hold back a pod that does not carry the class that it should have now, and let the others follow its `cluster`."""
 
-import functools
 from dataclasses import replace
 
 from podgate.api.raw import Labels
-from podgate.core import classes
+from podgate.core import classes, memo
 from podgate.core.constraints import Resolved, stored
 
 
@@ -40,7 +39,7 @@ class Classes(classes.Catalog):
         return _under(resolved, found) if found and found.usable else resolved
 
 
-@functools.lru_cache(maxsize=2048)
+@memo.cache(2048)
 def _under(resolved: Resolved, found: classes.PlacementClass) -> Resolved:
     applied = resolved.applied
     if not applied or applied.unplaced or applied.conflict or resolved.problem:

@@ -1,22 +1,20 @@
 """What a pod weighs on a cluster. Pods that are alike share these values, which keeps memory small."""
 
-import functools
-
 from podgate.api.raw import Json, dig
 from podgate.controller.placement import cluster, terms
 from podgate.controller.placement.census import Resident
 from podgate.controller.placement.fleet import Load
-from podgate.core import usage
+from podgate.core import memo, usage
 from podgate.core.constraints import Resolved
 from podgate.core.frozen import Frozen, freeze
 
 
-@functools.lru_cache(maxsize=4096)
+@memo.cache(4096)
 def requests_of(cost: Frozen[int]) -> Frozen[int]:
     return freeze(usage.node_requests(cost))
 
 
-@functools.lru_cache(maxsize=4096)
+@memo.cache(4096)
 def resident(namespace: str, labels: Frozen[str], resolved: Resolved, terminating: bool = False) -> Resident:
     of_class = resolved.applied.cluster if resolved.applied else None
     return Resident(namespace, labels, terms.read(resolved.sources, namespace, labels, of_class), terminating)

@@ -1,13 +1,12 @@
 """What a pod asks of a cluster. Pods that ask the same share one Request, so that answers can be cached by it."""
 
-import functools
 from dataclasses import dataclass, replace
 
 from pydantic_core import from_json, to_json
 
 from podgate.api import names
 from podgate.api.raw import Json, Labels, dig
-from podgate.core import constraints
+from podgate.core import constraints, memo
 
 _ANNOTATIONS = (names.CONSTRAINTS_ANNOTATION, names.SPEC_SELECTS_ANNOTATION, names.RESOLVED_ANNOTATION)
 
@@ -36,13 +35,13 @@ def read(annotations: Labels, spec: Json) -> Request:
     return _shared(tuple((key, annotations[key]) for key in _ANNOTATIONS if key in annotations), to_json(node_level))
 
 
-@functools.lru_cache(maxsize=2048)
+@memo.cache(2048)
 def _shared(annotations: tuple[tuple[str, str], ...], node_level: bytes) -> Request:
     found = dict(annotations)
     return Request(constraints.resolve(found), from_json(node_level), constraints.asks_for_placement(found))
 
 
-@functools.lru_cache(maxsize=2048)
+@memo.cache(2048)
 def under(request: Request, resolved: constraints.Resolved) -> Request:
     """Return the same request with other cluster-level constraints."""
     return request if resolved is request.resolved else replace(request, resolved=resolved)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from podgate.api.raw import Json, Labels, dig
-from podgate.core import selectors
+from podgate.core import memo, selectors
 from podgate.core.frozen import Frozen, freeze
 
 Selector = frozenset[Frozen[Any]] | None
@@ -106,7 +106,7 @@ def keys(pods: Pods) -> set[str]:
     return {requirement["key"] for requirement in pods.selector or ()}
 
 
-_shared = functools.lru_cache(maxsize=8192)(Terms)
+_shared = memo.cache(8192)(Terms)
 
 
 def _spread(entry: Json, namespace: str, labels: Labels, *, of_class: bool) -> Spread:

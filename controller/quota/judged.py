@@ -5,12 +5,12 @@ a selector read, with null for one that was absent. Setting activeDeadlineSecond
 two scopes concerned are recorded too, as `scope:<name>`.
 """
 
-import functools
 import json
 from collections.abc import Iterable
 from typing import TypeAlias
 
 from podgate.api.raw import Labels
+from podgate.core import memo
 from podgate.core.frozen import EMPTY, Frozen, freeze
 
 Record: TypeAlias = Frozen[str | None]
@@ -31,7 +31,7 @@ def dumps(record: dict[str, str | None]) -> str | None:
     return json.dumps(record, separators=(",", ":"), sort_keys=True) if record else None
 
 
-@functools.lru_cache(maxsize=1024)
+@memo.cache(1024)
 def read(text: str | None) -> Record:
     """Read the annotation. What is not a record counts as none, and is written anew."""
     try:

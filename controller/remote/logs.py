@@ -14,7 +14,7 @@ from aiohttp import web
 
 from podgate.api import names
 from podgate.api.raw import Json
-from podgate.certs.rotate import Rotation
+from podgate.certs.serving import Certificates
 from podgate.controller.remote import logs_access
 from podgate.controller.remote.link import Link
 from podgate.kube import errors, resources, tasks
@@ -31,10 +31,12 @@ _HANDSHAKE_SECONDS = 10
 
 
 class LogRelay:
-    def __init__(self, client: Client, rotation: Rotation, locate: Locate, is_needed: Callable[[], bool]) -> None:
+    def __init__(
+        self, client: Client, certificates: Certificates, locate: Locate, is_needed: Callable[[], bool]
+    ) -> None:
         """Until `is_needed`, it hangs up on every caller: an install with no remote cluster lacks the rights."""
         self._is_needed = is_needed
-        self._access = logs_access.Access(client, rotation)
+        self._access = logs_access.Access(client, certificates)
         self._locate = locate
 
     @contextlib.asynccontextmanager

@@ -7,7 +7,7 @@ import time
 from typing import Any, NamedTuple, cast
 
 from podgate.api.raw import dig
-from podgate.certs.rotate import Rotation
+from podgate.certs.serving import Certificates
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
 
@@ -32,9 +32,9 @@ def caller(certificate: dict[str, Any] | None) -> Caller | None:
 
 
 class Access:
-    def __init__(self, client: Client, rotation: Rotation) -> None:
+    def __init__(self, client: Client, certificates: Certificates) -> None:
         self._client = client
-        self._rotation = rotation
+        self._certificates = certificates
         self._context: ssl.SSLContext | None = None
         self._fresh_until = 0.0
         self._refreshing = asyncio.Lock()
@@ -66,5 +66,5 @@ class Access:
         context.load_verify_locations(cadata=authority)
         context.verify_mode = ssl.CERT_OPTIONAL  # A caller with none is told so in HTTP.
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # A cluster's CA may be an intermediate one.
-        self._rotation.load_into(context)
+        self._certificates.load_into(context)
         return context

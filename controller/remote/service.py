@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from podgate.api.raw import Json
-from podgate.certs.rotate import Rotation
+from podgate.certs.serving import Certificates
 from podgate.controller.pods import is_source
 from podgate.controller.remote import abroad, away, orphans
 from podgate.controller.remote import source as source_pods
@@ -40,10 +40,15 @@ class Options(NamedTuple):
 
 
 async def serve(
-    client: Client, state: State, sources: Sources, rotation: Rotation, options: Options, may_write: Callable[[], bool]
+    client: Client,
+    state: State,
+    sources: Sources,
+    certificates: Certificates,
+    options: Options,
+    may_write: Callable[[], bool],
 ) -> None:
     relay = LogRelay(
-        client, rotation, lambda namespace, name: service.locate(namespace, name), lambda: service.has_links
+        client, certificates, lambda namespace, name: service.locate(namespace, name), lambda: service.has_links
     )
     async with relay.listening(options.logs_host, options.logs_port) as port:
         service = Remote(client, state, sources, options._replace(logs_port=port), may_write)
@@ -67,7 +72,7 @@ class Remote:
         self._copies = Copies(client, sources.away, self._links, self._revisions)
         self._links.before_leaving = self._copies.sweep
         self._home = Home(client, state, sources.away, sources.bindings)
-        self._handover = Handover(self._home, self._copies)
+        self._handover = Handover(self._home, self._copies, may_write)
 
     async def run(self) -> None:
         with self._away.listening(self._on_pod):

@@ -1,6 +1,7 @@
 """CEL expressions that give an amount. The library is large, so it is loaded only when there is a rule.
 
-The library bounds the work: how deeply an expression nests, and how many loop steps one evaluation takes.
+The library bounds the work: how deeply an expression nests, and how many loop steps one evaluation takes. It does not
+bound memory, of which `map` and `filter` take the square of their input's length, so that length is bounded here.
 """
 
 import functools
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 _AMOUNT_TYPES = ("INT", "UINT", "DOUBLE", "STRING")
 _LIBRARY_CODES = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$")
 _LONGEST_ERROR = 300
+_BUILDS_LIST = re.compile(r"\.\s*(map|filter)\s*\(")
+MAX_ENTRIES = 1000
 
 
 class ExpressionError(ValueError):
@@ -32,9 +35,11 @@ class Expression:
             raise ExpressionError(_first_line(error)) from error
         if (type := self._program.return_type().name()) != "DYN":
             _check_type(type)
+        self._names_to_check = frozenset(re.findall(r"\w+", text) if _BUILDS_LIST.search(text) else ())
 
     def amount(self, variables: Json) -> int:
         """Evaluate to thousandths."""
+        _check_lengths(variables, self._names_to_check)
         try:
             result = self._program.eval(data=variables)
             type, value = result.type().name(), result.value()
@@ -75,6 +80,18 @@ def _parse(value: str | int | float) -> int:
     if not re.match(r"\s*[+-]?\.?[0-9]", str(value)):
         raise quantity.QuantityError(f"{str(value)[:40]!r} is not a quantity; give a number, or a string such as 2Gi")
     return quantity.parse(value)
+
+
+def _check_lengths(value: object, names: frozenset[str]) -> None:
+    """Look at each list and map that can be reached through fields of these names."""
+    if isinstance(value, list):
+        for entry in value:
+            _check_lengths(entry, names)
+    elif isinstance(value, dict):
+        for name in names.intersection(value):
+            if isinstance(found := value[name], list | dict) and len(found) > MAX_ENTRIES:
+                raise ExpressionError(f"{name} has {len(found)} entries, and map and filter take {MAX_ENTRIES}")
+            _check_lengths(found, names)
 
 
 def _check_type(type: str) -> None:

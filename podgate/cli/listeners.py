@@ -9,7 +9,7 @@ import prometheus_client
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
-from podgate.webhook.server import MAX_REVIEW_BYTES
+from podgate.webhook import intake
 
 
 @contextlib.asynccontextmanager
@@ -20,7 +20,7 @@ async def listening(
     tls: ssl.SSLContext | None = None,
     middlewares: Iterable[Middleware] = (),
 ) -> AsyncIterator[None]:
-    application = web.Application(middlewares=middlewares, client_max_size=MAX_REVIEW_BYTES)
+    application = intake.application(middlewares)
     application.add_routes(routes)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=5)
     await runner.setup()

@@ -14,6 +14,7 @@ from aiohttp import web
 
 from podgate.api import names
 from podgate.certs import metrics as certificate_metrics
+from podgate.certs.follow import Follower
 from podgate.certs.rotate import Rotation
 from podgate.cli import install, listeners, logs, options
 from podgate.cli.linger import Linger
@@ -40,6 +41,11 @@ _address = click.option(
     "--address",
     metavar="IP",
     help="Listen only here, and name this address in the certificate. By default, on every address.",
+)
+_tls_secret = click.option(
+    "--tls-secret",
+    metavar="NAME",
+    help="Serve the certificate that cert-manager keeps in this Secret. By default, podgate issues its own.",
 )
 _lease = click.option(
     "--lease-seconds",
@@ -72,20 +78,27 @@ _plugins = click.option(
 @click.command()
 @click.option("--install", "installing", is_flag=True, help="First apply the manifests, less the Deployments.")
 @_port
+@_tls_secret
 @_lease
 @_logs_port
 @_plugins
 @logs.configured
 @options.connected
 async def run(
-    admin: Client, installing: bool, port: int, lease_seconds: int, logs_port: int, plugins: tuple[str, ...]
+    admin: Client,
+    installing: bool,
+    port: int,
+    tls_secret: str | None,
+    lease_seconds: int,
+    logs_port: int,
+    plugins: tuple[str, ...],
 ) -> None:
     """Run the webhook and the controller here, outside the cluster.
 
     The API server must be able to reach this process on 127.0.0.1.
     """
     async with Client(admin.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as client:
-        process = _Process(client, _LOOPBACK, port)
+        process = _Process(client, _LOOPBACK, port, tls_secret)
         process.add_webhook()
         controller = process.add_controller(lease_seconds, logs_port, plugins)
         process.checks.append(lambda: controller.admission_works)
@@ -95,6 +108,7 @@ async def run(
 @click.command()
 @_address
 @_port
+@_tls_secret
 @_linger
 @logs.configured
 @options.connected
@@ -108,6 +122,7 @@ async def webhook(client: Client, address: str | None, port: int, linger_seconds
 @click.command()
 @_address
 @_port
+@_tls_secret
 @_linger
 @_lease
 @_logs_port
@@ -136,17 +151,20 @@ async def _prepare(client: Client, install_at: str | None = None) -> None:
 
 
 class _Process:
-    def __init__(self, client: Client, host: str | None, port: int, linger_seconds: int = 0) -> None:
+    def __init__(
+        self, client: Client, host: str | None, port: int, tls_secret: str | None, linger_seconds: int = 0
+    ) -> None:
         self._client = client
         self._host = host
         self._port = port
-        self._rotation = Rotation(client, [host] if host else [])
+        hosts = [host] if host else []
+        self._certificates = Follower(client, tls_secret, hosts) if tls_secret else Rotation(client, hosts)
         self._stop = asyncio.Event()
         self._linger = Linger(linger_seconds)
         self._routes: list[web.RouteDef] = []
         self._gauges: list[Callable[[], Awaitable[bytes]]] = []
-        self._parts: list[_Work] = [self._rotation.run]
-        self.checks: list[Callable[[], bool]] = [self._rotation.ready.is_set, lambda: not self._linger.begun]
+        self._parts: list[_Work] = [self._certificates.run]
+        self.checks: list[Callable[[], bool]] = [self._certificates.ready.is_set, lambda: not self._linger.begun]
 
     def add_webhook(self) -> None:
         part = Webhook(self._client)
@@ -161,7 +179,7 @@ class _Process:
         address = f"[{host}]:{self._port}" if ":" in host else f"{host}:{self._port}"
         lease = Lease(self._client.credentials, names.NAMESPACE, names.LEASE, identity, lease_seconds, address)
         part = Controller(
-            self._client, self._rotation, lease, remote.Options(host, logs_port, plugins), self._catch_signals
+            self._client, self._certificates, lease, remote.Options(host, logs_port, plugins), self._catch_signals
         )
         self._routes += part.resizes.routes()
         self._gauges.append(part.metrics)
@@ -174,12 +192,12 @@ class _Process:
         await tasks.race(self._stop.wait(), self._linger.over(), self._serve(prepare))
 
     async def _serve(self, prepare: _Work) -> None:
-        certificate_metrics.report_expiry(lambda: self._rotation.not_after)
+        certificate_metrics.report_expiry(lambda: self._certificates.not_after)
         health = listeners.health_routes(lambda: all(check() for check in self.checks), self._gauges)
         async with (
             listeners.listening(health, self._host, self._port + 1),
             listeners.listening(
-                self._routes, self._host, self._port, self._rotation.server_context, [self._linger.middleware]
+                self._routes, self._host, self._port, self._certificates.server_context, [self._linger.middleware]
             ),
         ):
             await prepare()

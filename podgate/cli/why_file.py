@@ -12,6 +12,8 @@ from podgate.kube.client import Client
 
 _TEMPLATE_PATHS = (("spec", "template"), ("spec", "jobTemplate", "spec", "template"), ("template",))
 _LAST_TO_ARRIVE = str(2**63)
+MAX_FILE_BYTES = 16 * 1024 * 1024
+MAX_DEPTH = 100
 
 
 async def rehearse(client: Client, file: IO[bytes], given_namespace: str | None) -> Json:
@@ -37,8 +39,10 @@ async def rehearse(client: Client, file: IO[bytes], given_namespace: str | None)
 
 
 def _only_pod(file: IO[bytes], source: str) -> Json:
+    content = file.read(MAX_FILE_BYTES + 1)
     try:
-        documents = list(yaml.safe_load_all(file))
+        _check_size(content, source)
+        documents = list(yaml.safe_load_all(content))
         to_json(documents)  # YAML can hold what JSON cannot, such as a map that contains itself.
     except (yaml.YAMLError, PydanticSerializationError, ValueError, RecursionError) as error:
         raise click.ClickException(f"{source} is not YAML or JSON: {' '.join(str(error).split())}") from error
@@ -51,6 +55,29 @@ def _only_pod(file: IO[bytes], source: str) -> Json:
     if body.get("kind") == "DaemonSet":
         raise click.ClickException(f"{source} is a DaemonSet, whose pods keep their nodes and are never gated")
     return pod
+
+
+def _check_size(content: bytes, source: str) -> None:
+    """Measure the file as if its aliases were written out, without doing so."""
+    size = 0
+    anchored: dict[str | None, int] = {}
+    enclosing: list[tuple[str | None, int]] = []
+    for event in yaml.parse(content, yaml.SafeLoader) if len(content) <= MAX_FILE_BYTES else ():
+        if isinstance(event, yaml.AliasEvent):
+            size += anchored.get(event.anchor, 0)
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = len(event.value) + 1
+            size += len(event.value) + 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            enclosing.append((event.anchor, size))
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = enclosing.pop()
+            anchored[anchor] = size - start
+        if len(enclosing) > MAX_DEPTH:
+            raise click.ClickException(f"{source} is nested more than {MAX_DEPTH} deep; check its brackets")
+    if max(size, len(content)) > MAX_FILE_BYTES:
+        raise click.ClickException(f"{source}, with its aliases written out, is over 16 MiB; give only the workload")
 
 
 def _pod_of(body: Json) -> Json | None:

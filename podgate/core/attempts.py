@@ -1,8 +1,9 @@
 """The record on a pod of its tries at remote clusters. It is written with each reservation and each retreat."""
 
-import functools
 import json
 from typing import NamedTuple
+
+from podgate.core import memo
 
 _FIRST_REST_SECONDS = 5
 _LONGEST_REST_SECONDS = 300
@@ -42,7 +43,7 @@ class Attempts(NamedTuple):
         return json.dumps({"made": self.made, "refusals": refusals, **delegate}, separators=(",", ":"))
 
 
-@functools.lru_cache(maxsize=256)
+@memo.cache(256)
 def read(text: str | None) -> Attempts:
     """What is not a record counts as none."""
     try:

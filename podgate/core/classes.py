@@ -1,6 +1,5 @@
 """Which PlacementClass a pod has, as the webhook and the controller must both see it."""
 
-import functools
 import json
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from podgate.api import names
 from podgate.api.placement_class import PlacementClassSpec
 from podgate.api.raw import Json, Labels, dig
 from podgate.api.rollout import Rollout
-from podgate.core import selectors, typed_yaml
+from podgate.core import memo, selectors, typed_yaml
 
 MAX_CHARACTERS = 32 * 1024
 """Each pod records its class in an annotation."""
@@ -114,7 +113,7 @@ def lean(value: Any) -> Any:
     return {key: item for key, item in fields.items() if item not in ("", [], {}) or key in _MEANT_WHEN_EMPTY}
 
 
-@functools.lru_cache(maxsize=256)
+@memo.cache(256)
 def _rollout(text: str) -> Rollout:
     return Rollout.model_validate_json(text)
 

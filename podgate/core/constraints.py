@@ -8,7 +8,7 @@ from podgate.api import names
 from podgate.api.placement_class import PlacementClassSpec
 from podgate.api.raw import Json, Labels
 from podgate.api.scheduling import ClusterConstraints, Constraints
-from podgate.core import classes, typed_yaml
+from podgate.core import classes, memo, typed_yaml
 
 FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
 MAX_SAVED_CHARACTERS = 64 * 1024
@@ -86,7 +86,7 @@ def resolve(annotations: Labels) -> Resolved:
     )
 
 
-@functools.lru_cache(maxsize=2048)
+@memo.cache(2048)
 def stored(text: str | None) -> Resolved:
     """Read what a resolved-constraints annotation says. Never raises."""
     if text is None:
@@ -122,7 +122,7 @@ def from_spec(spec: object) -> Json:
     return found
 
 
-@functools.lru_cache(maxsize=256)
+@memo.cache(256)
 def _read_annotation(text: str | None) -> Resolved:
     if text is None:
         return Resolved()
@@ -132,7 +132,7 @@ def _read_annotation(text: str | None) -> Resolved:
         return Resolved(problem=f"annotation {names.CONSTRAINTS_ANNOTATION}: {error}")
 
 
-@functools.lru_cache(maxsize=2048)
+@memo.cache(2048)
 def _resolve(text: str | None, spec_selects: str, saved: Resolved) -> Resolved:
     written = _read_annotation(text)
     problem = written.problem or saved.problem or _spec_selects_problem(spec_selects, moved=saved.spec is not None)

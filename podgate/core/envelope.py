@@ -6,6 +6,7 @@ from podgate.api.raw import Json
 from podgate.core import wire
 
 _API_VERSION = "admission.k8s.io/v1"
+MAX_PUNCTUATION = 3_000_000
 
 
 class NotAReview(ValueError):
@@ -14,6 +15,8 @@ class NotAReview(ValueError):
 
 def read(body: bytes) -> Json:
     """Return the request of a review, which is sure to have a `uid` and an `object`."""
+    if len(body) > MAX_PUNCTUATION and wire.punctuation(body) > MAX_PUNCTUATION:
+        raise NotAReview(f"the body has over {MAX_PUNCTUATION} brackets, commas and colons; make the pod smaller")
     try:
         review = wire.loads(body)
     except ValueError as error:

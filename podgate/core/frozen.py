@@ -1,8 +1,9 @@
 """A mapping that can be a dictionary key, and of which equal ones share their memory."""
 
-import functools
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeVar
+
+from podgate.core import memo
 
 Value = TypeVar("Value", bound=Hashable)
 
@@ -24,7 +25,7 @@ def freeze(mapping: Mapping[str, Value] | None) -> Frozen[Value]:
     return _shared(frozenset(mapping.items())) if mapping else EMPTY
 
 
-@functools.lru_cache(maxsize=8192)
+@memo.cache(8192)
 def _shared(items: frozenset[tuple[str, Any]]) -> Frozen[Any]:
     return Frozen(items)
 

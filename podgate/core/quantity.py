@@ -1,9 +1,10 @@
 """Kubernetes quantities as exact integers in thousandths. Floats lose bytes above 2^53, and `cpu: 1E` is valid."""
 
-import functools
 import re
 from collections.abc import Mapping
 from typing import TypeAlias
+
+from podgate.core import memo
 
 ONE = 1000
 
@@ -24,7 +25,7 @@ class QuantityError(ValueError):
     pass
 
 
-@functools.lru_cache(maxsize=4096, typed=True)
+@memo.cache(4096, typed=True)
 def parse(quantity: str | int | float) -> int:
     """Return a quantity in thousandths, rounded away from zero as the API server rounds a pod's resources."""
     text = str(quantity).strip()

@@ -6,7 +6,8 @@ from typing import Any
 from pydantic_core import from_json
 
 _DEEPEST = 150
-_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]', re.DOTALL)
+_CHUNK = 64 * 1024
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
 def loads(data: bytes) -> Any:
@@ -21,6 +22,17 @@ def loads(data: bytes) -> Any:
         if "recursion" not in str(error):
             raise
     return from_json(_pruned(data))
+
+
+def punctuation(data: bytes) -> int:
+    """Count the brackets, commas and colons outside strings. What parsing takes grows with them, far more than with size."""
+    plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    count = quotes = 0
+    for start in range(0, len(plain), _CHUNK):
+        pieces = plain[start : start + _CHUNK].split(b'"')
+        count += sum(map(b"".join(pieces[quotes % 2 :: 2]).count, b"[]{},:"))
+        quotes += len(pieces) - 1
+    return count
 
 
 def _pruned(data: bytes) -> bytes:

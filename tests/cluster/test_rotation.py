@@ -7,15 +7,19 @@ import socket
 
 import pytest
 from aiohttp import web
+from cryptography import x509
 
 from podgate.api import names
 from podgate.certs import renewal, store
+from podgate.certs.follow import Follower
 from podgate.certs.rotate import SERVICE_HOSTS, Rotation
+from podgate.certs.serving import CONTROLLER_HOST
 from podgate.cli.install import install
 from podgate.kube import errors, resources, tasks
 from podgate.kube.client import Client, Patch
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.waiting import eventually
+from tests.cert_manager import ISSUED_SECRET, Issuer, example
 
 LOOPBACK = "127.0.0.1"
 ON_CONFIG_MAPS = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}]
@@ -28,13 +32,34 @@ class Cluster:
         self.admin, self._account, self._listener, self._stack = admin, account, listener, stack
 
     async def replica(self, hosts=(LOOPBACK,), lifetimes=None):
-        rotation = Rotation(self._account, hosts, lifetimes)
+        return await self._start(Rotation(self._account, hosts, lifetimes))
+
+    async def follower(self):
+        return await self._start(Follower(self._account, ISSUED_SECRET, [LOOPBACK], settling=1))
+
+    async def issue(self, data):
+        """Write the Secret as cert-manager would."""
+        metadata = {"name": ISSUED_SECRET, "namespace": names.NAMESPACE}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "kubernetes.io/tls"}
+        return await self.admin.apply({**secret, "data": data}, manager="cert-manager")
+
+    async def presented(self, context):
+        """The certificate that a new connection gets, once `context` has verified it as a standby would."""
+        address = self._listener.getsockname()
+        _, writer = await asyncio.open_connection(*address, ssl=context, server_hostname=CONTROLLER_HOST)
+        with contextlib.closing(writer):
+            return x509.load_der_x509_certificate(writer.get_extra_info("ssl_object").getpeercert(binary_form=True))
+
+    async def _start(self, rotation):
         await self._stack.enter_async_context(tasks.background(rotation.run()))
         await asyncio.wait_for(rotation.ready.wait(), 30)
         return rotation
 
     async def serve(self, rotation):
+        calls = []
+
         async def allow(request):
+            calls.append(request.path)
             review = await request.json()
             answer = web.json_response({**review, "response": {"uid": review["request"]["uid"], "allowed": True}})
             answer.force_close()  # So that every admission needs a new handshake.
@@ -51,7 +76,7 @@ class Cluster:
         async def is_called():
             with contextlib.suppress(errors.ApiError):
                 await self.admit()
-            return rotation.server_context.session_stats()["accept_good"]
+            return calls
 
         await eventually(is_called)
 
@@ -82,6 +107,8 @@ async def cluster(admin):
     async with contextlib.AsyncExitStack() as stack:
         listener = stack.enter_context(socket.create_server((LOOPBACK, 0)))
         await install(admin, f"https://{LOOPBACK}:{listener.getsockname()[1]}")
+        for body in example("rbac.yaml"):
+            await admin.apply(body)
         account = await stack.enter_async_context(
             Client(admin.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT))
         )
@@ -147,10 +174,62 @@ async def test_no_admission_fails_while_the_authority_is_replaced(cluster):
     await cluster.serve(serving)
     old = (await cluster.stored()).authority
 
+    published = set()
+
     async def old_authority_is_gone():
         await cluster.admit()
+        published.update(await cluster.bundles())
         return not any(old.certificate_pem in bundle for bundle in await cluster.bundles())
 
     await eventually(old_authority_is_gone)
     await cluster.admit()
     assert serving.not_after > old.not_after
+    assert any(old.certificate_pem in bundle and len(store.certificates(bundle)) == 2 for bundle in published)
+
+
+async def test_no_admission_fails_while_cert_manager_renews_and_changes_its_authority(cluster, caplog):
+    first, second = Issuer(), Issuer(intermediate=True)
+    await cluster.issue(first.secret(rsa=True))
+    serving, standby = await asyncio.gather(cluster.follower(), cluster.follower())
+    await cluster.serve(serving)
+
+    for data in (first.secret(), second.secret(rsa=True)):
+        written = await cluster.issue(data)
+
+        async def followed(written=written):
+            await cluster.admit()
+            presented = await cluster.presented(serving.client_context())
+            assert await cluster.bundles() == {store.content(written, "ca.crt")}
+            return presented == store.certificates(store.content(written, "tls.crt"))[0]
+
+        await eventually(followed)
+    assert await cluster.admin.get(resources.SECRETS, ISSUED_SECRET, names.NAMESPACE) == written
+    assert await cluster.stored() is None
+
+    await cluster.admin.delete(resources.SECRETS, ISSUED_SECRET, names.NAMESPACE)
+    await cluster.patch_webhooks({"op": "remove", "path": "/webhooks/1/clientConfig/caBundle"})
+
+    async def healed():
+        return "it does not exist" in caplog.text and await cluster.bundles() == {store.content(written, "ca.crt")}
+
+    await eventually(healed)
+    await cluster.admit()
+    await cluster.presented(standby.client_context())
+
+
+async def test_a_bundle_that_cert_manager_injects_is_left_to_it(cluster):
+    secret = await cluster.issue(Issuer().secret())
+    injected = {"cert-manager.io/inject-ca-from": f"{names.NAMESPACE}/podgate"}
+    await cluster.patch_webhooks({"op": "add", "path": "/metadata/annotations", "value": injected})
+    starting = asyncio.create_task(cluster.follower())
+
+    async def the_other_is_published():
+        return await cluster.bundles(resources.VALIDATING_WEBHOOKS) == {store.content(secret, "ca.crt")}
+
+    await eventually(the_other_is_published)
+    assert await cluster.bundles() == {b""}
+    assert not starting.done()
+    configuration = await cluster.admin.get(resources.MUTATING_WEBHOOKS, "podgate")
+    await store.publish(cluster.admin, resources.MUTATING_WEBHOOKS, configuration, store.content(secret, "ca.crt"))
+    await cluster.serve(await starting)
+    await cluster.admit()

@@ -6,17 +6,17 @@ import json
 
 import jsonpatch
 import pytest
-from aiohttp import test_utils, web
+from aiohttp import test_utils
 
 from podgate.api import names
-from podgate.webhook import mutate, review, server
+from podgate.webhook import intake, mutate, review, server
 from tests.builders import pod
 from tests.scheduling import asking, gates, named, required
 
 
 @pytest.fixture
 async def http():
-    app = web.Application(client_max_size=server.MAX_REVIEW_BYTES)
+    app = intake.application()
     app.add_routes(server.Webhook(client=None).routes())
     async with test_utils.TestClient(test_utils.TestServer(app)) as client:
         yield client
