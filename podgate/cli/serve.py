@@ -112,9 +112,9 @@ async def run(
 @_linger
 @logs.configured
 @options.connected
-async def webhook(client: Client, address: str | None, port: int, linger_seconds: int) -> None:
+async def webhook(client: Client, address: str | None, port: int, tls_secret: str | None, linger_seconds: int) -> None:
     """Run the admission webhook, as its Deployment does."""
-    process = _Process(client, address, port, linger_seconds)
+    process = _Process(client, address, port, tls_secret, linger_seconds)
     process.add_webhook()
     await process.serve(lambda: _prepare(client))
 
@@ -133,13 +133,14 @@ async def controller(
     client: Client,
     address: str | None,
     port: int,
+    tls_secret: str | None,
     linger_seconds: int,
     lease_seconds: int,
     logs_port: int,
     plugins: tuple[str, ...],
 ) -> None:
     """Run the controller, as its Deployment does."""
-    process = _Process(client, address, port, linger_seconds)
+    process = _Process(client, address, port, tls_secret, linger_seconds)
     process.add_controller(lease_seconds, logs_port, plugins)
     await process.serve(lambda: _prepare(client))
 
