@@ -2,19 +2,34 @@ PYTHON ?= python3
 VENV ?= .venv
 IMAGE ?= podgate:dev
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
+SEED ?= 1
+FAULTS ?= 200
 BIN := $(VENV)/bin
 
-.PHONY: help demo test lint bench generate image
+ifdef K8S
+export PODGATE_K8S_VERSION := $(K8S)
+endif
+
+.PHONY: help demo test e2e chaos fuzz lint bench generate image
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: $(VENV)/.demo ## Show podgate on a real local control plane; ARGS=--keep leaves it up
 	@$(BIN)/podgate demo $(ARGS)
 
-test: $(VENV)/.dev ## Run the tests; ARGS go to pytest
+test: $(VENV)/.dev ## Run the tests; ARGS go to pytest, and K8S=1.30 picks the Kubernetes version
 	@$(BIN)/python -m podgate.sandbox
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+e2e: $(VENV)/.dev ## Run the image on a real node, or IMAGE on the cluster of KUBECONFIG
+	@e2e/run.sh $(BIN)/python $(ARGS)
+
+chaos: $(VENV)/.demo ## Check the invariants under faults; SEED and FAULTS choose the run
+	@$(BIN)/python -m chaos --seed $(SEED) --faults $(FAULTS) $(ARGS)
+
+fuzz: $(VENV)/.dev ## Give damaged input to the parsers; ARGS=--help lists them
+	$(BIN)/python -m fuzz $(ARGS)
 
 lint: $(VENV)/.dev ## Check style, types and imports
 	$(BIN)/ruff check

@@ -5,7 +5,9 @@ metadata:
   namespace: podgate-system
   labels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: controller}
 spec:
-  replicas: 1
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: controller}
   template:
@@ -16,6 +18,13 @@ spec:
       priorityClassName: system-cluster-critical
       enableServiceLinks: false
       nodeSelector: {kubernetes.io/os: linux}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: controller}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -26,7 +35,7 @@ spec:
           image: podgate:latest
           imagePullPolicy: IfNotPresent
           # Firewalls let an API server reach the kubelet's port, so the virtual nodes use the same one.
-          args: [controller, --port, "8443", --logs-port, "10250"]
+          args: [controller, --port, "8443", --linger-seconds, "5", --logs-port, "10250"]
           env:
             - name: POD_ID
               valueFrom:
@@ -48,7 +57,7 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: http}
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 256Mi}
@@ -62,3 +71,15 @@ spec:
         # In memory, because private keys pass through it on their way to OpenSSL.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podgate-controller
+  namespace: podgate-system
+  labels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: controller}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: controller}

@@ -6,6 +6,8 @@ metadata:
   labels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: webhook}
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: webhook}
   template:
@@ -20,6 +22,7 @@ spec:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: webhook}
       securityContext:
@@ -31,7 +34,7 @@ spec:
         - name: webhook
           image: podgate:latest
           imagePullPolicy: IfNotPresent
-          args: [webhook, --port, "8443"]
+          args: [webhook, --port, "8443", --linger-seconds, "5"]
           env:
             - name: POD_ID
               valueFrom:
@@ -49,12 +52,8 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: http}
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 5
-          lifecycle:
-            # Go on answering until the API server has learnt that this replica is leaving.
-            preStop:
-              sleep: {seconds: 5}
           resources:
             requests: {cpu: 100m, memory: 128Mi}
           securityContext:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 import subprocess
 import sys
 
@@ -86,6 +87,10 @@ class Tenant:
 
     async def report(self, *arguments):
         return json.loads((await self.cli(*arguments, "-o", "json")).stdout)
+
+
+def minor_version(text):
+    return int(re.search(r"1\.([0-9]+)", text)[1])
 
 
 def our_gates(pod):

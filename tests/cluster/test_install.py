@@ -62,7 +62,7 @@ async def test_one_apply_installs_without_a_warning_and_the_pods_are_admitted(in
 
     async def pods_exist():
         pods = await installed.client.items(resources.PODS, names.NAMESPACE)
-        return sorted(pod["spec"]["containers"][0]["name"] for pod in pods) == ["controller", "webhook", "webhook"]
+        return sorted(pod["spec"]["containers"][0]["name"] for pod in pods) == ["controller"] * 2 + ["webhook"] * 2
 
     await eventually(pods_exist)
     with pytest.raises(errors.ApiError, match='violates PodSecurity "restricted'):

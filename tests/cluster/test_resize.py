@@ -12,6 +12,8 @@ from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import our_gates, status_of
 
+pytestmark = pytest.mark.kubernetes("1.33")
+
 NEVER_SCHEDULED = {"schedulerName": "none"}
 
 

@@ -63,6 +63,7 @@ async def test_a_pod_stays_unready_until_its_annotation_goes(client, namespace):
     await status_of(client, resources.PODS, "p", namespace, lambda status: ready(status) == "True")
 
 
+@pytest.mark.kubernetes("1.33")
 async def test_the_status_follows_a_resize(client, namespace):
     await running(client, builders.pod(namespace=namespace, cpu="2"))
     patch = {"spec": {"containers": [builders.container(cpu="1")]}}

@@ -71,6 +71,7 @@ async def test_an_abandoned_cluster_that_answers_keeps_no_secret_for_a_stuck_del
     assert not await east.client.items(resources.SECRETS, target.namespace)
 
 
+@pytest.mark.kubernetes("1.33")
 async def test_a_pod_cannot_free_its_delegates_quota_by_shrinking(tenant, join, east):
     def asking(cpu):
         return {"containers": [builders.container(resources={"requests": {"cpu": cpu}})]}
