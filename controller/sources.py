@@ -102,9 +102,10 @@ class Sources:
         following_ids = identity.follow(self._client, self._set_ids)
         await tasks.race(following_rules, following_ids, *(informer.run() for informer in self.informers))
 
-    async def resync(self) -> None:
+    async def catch_up(self) -> None:
+        """Return once the state has everything that happened before this call."""
         self.rules.invalidate()
-        await asyncio.gather(self._identified.wait(), *(informer.resync() for informer in self.informers))
+        await asyncio.gather(self._identified.wait(), *(informer.catch_up() for informer in self.informers))
 
     async def list_once(self) -> None:
         for informer in self.informers:

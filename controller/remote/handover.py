@@ -6,6 +6,7 @@ And from then on the pod goes nowhere else until that delegate is known never to
 """
 
 import time
+from collections.abc import Callable
 
 from podgate.api import names
 from podgate.api.binding import Delegate
@@ -25,9 +26,11 @@ _PATIENCE_SECONDS = 2  # A pod that is bound sooner is told nothing.
 
 
 class Handover:
-    def __init__(self, home: Home, copies: Copies) -> None:
+    def __init__(self, home: Home, copies: Copies, may_write: Callable[[], bool]) -> None:
         self._home = home
         self._copies = copies
+        self._may_write = may_write
+        """Asked again just before a delegate is made or let run: the Lease may have ended since the step began."""
         self._began = time.time()
         self.ended: dict[str, Json] = {}
         """By their source's UID, the delegates that had finished when they went, which home may not show yet."""
@@ -72,6 +75,8 @@ class Handover:
             record = record or await home.record(source, _new_record(source, link))
             try:
                 await link.claim()
+                if not self._may_write():
+                    return _PATIENCE_SECONDS
                 pod = await abroad.create(link, source, record)
             except (Refused, errors.KubeError) as error:
                 if not isinstance(error, Refused) and self._seconds_left(link, record) > 0:
@@ -125,7 +130,8 @@ class Handover:
             source = await self._home.commit_to(source, record.uid)
             try:
                 await self._copies.prepare(link, source.body)
-                await abroad.ungate(link, pod)
+                if self._may_write():
+                    await abroad.ungate(link, pod)
             except Refused as refusal:
                 await self._withdraw(source, link, record, pod, str(refusal))
             return min(seconds_left, _PATIENCE_SECONDS)

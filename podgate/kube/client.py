@@ -18,7 +18,7 @@ from podgate.kube.credentials import Credentials
 from podgate.kube.resources import Resource
 
 _PAGE_SIZE = 500
-_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 
@@ -88,7 +88,7 @@ class Client:
     ) -> AsyncIterator[Json]:
         """List a consistent snapshot, one page at a time."""
         params = {"limit": str(_PAGE_SIZE), **selectors(labels, fields)}
-        headers = {"Accept": _METADATA_LIST} if metadata_only else None
+        headers = {"Accept": METADATA_LIST} if metadata_only else None
         while True:
             page = await self.request("GET", resource.path(namespace), params=params, headers=headers)
             page["items"] = page.get("items") or []

@@ -12,7 +12,7 @@ import aiohttp
 from podgate.api.raw import Json
 from podgate.core import wire
 from podgate.kube import errors
-from podgate.kube.client import METADATA_ONLY, Client, selectors
+from podgate.kube.client import METADATA_LIST, METADATA_ONLY, Client, selectors
 from podgate.kube.resources import Resource
 from podgate.kube.tasks import backoff
 
@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 _WATCH_SECONDS = (45, 60)
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=_WATCH_SECONDS[1] + 10)
 _LATE_SECONDS = 5
+# The server sends a bookmark two seconds before it ends a watch, and otherwise only once a minute.
+_BOOKMARK_WATCH_SECONDS = 3
+_CATCH_UP_SECONDS = 5
+_QUICKER_TO_LIST = 500
 
 
 class Ref(NamedTuple):
@@ -67,6 +71,7 @@ class Informer:
         self._seen: dict[tuple[str, str], tuple[str, str]] = {}
         self._version: str | None = None
         self._following: asyncio.Task[None] | None = None
+        self._wants_bookmark = False
 
     async def run(self) -> None:
         while True:
@@ -89,6 +94,28 @@ class Informer:
         if self._following:
             self._following.cancel()
         await self.synced.wait()
+
+    async def catch_up(self) -> None:
+        """Like `resync`, but with many objects it lists only if the watch cannot show that it has missed nothing."""
+        if len(self._seen) > _QUICKER_TO_LIST and self.synced.is_set():
+            with contextlib.suppress(TimeoutError, errors.KubeError, ValueError):
+                async with asyncio.timeout(_CATCH_UP_SECONDS):
+                    return await self._reach_current_version()
+            log.info("the watch of %s has not caught up, so they are listed again", self._what)
+        await self.resync()
+
+    async def _reach_current_version(self) -> None:
+        """Raise ValueError if the versions cannot be compared: they are no numbers, or etcd has gone back in time."""
+        before = int(self._version or "")
+        params, headers = {"limit": "1"}, {"Accept": METADATA_LIST}
+        page = await self._client.request("GET", self.resource.path(self._namespace), params=params, headers=headers)
+        if (current := int(page["metadata"]["resourceVersion"])) < before:
+            raise ValueError(current)
+        self._wants_bookmark = True
+        if self._following:
+            self._following.cancel()
+        while not (self._version and int(self._version) >= current):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
 
     async def list_once(self) -> None:
         """Bring the callbacks up to date, without watching."""
@@ -129,7 +156,9 @@ class Informer:
             try:
                 if self._version is None:
                     await self.list_once()
-                await self._watch(random.randint(*_WATCH_SECONDS), _WATCH_TIMEOUT)
+                seconds = _BOOKMARK_WATCH_SECONDS if self._wants_bookmark else random.randint(*_WATCH_SECONDS)
+                self._wants_bookmark = False
+                await self._watch(seconds, _WATCH_TIMEOUT)
                 failures = 0
             except errors.KubeError as error:
                 if _lacks_history(error):

@@ -84,7 +84,7 @@ class Instance:
         command = [sys.executable, "-m", "podgate", "run", "--install", "--port", str(self.port), *self._flags]
         self._server = server = processes.Server("podgate", command, self.log, {"KUBECONFIG": str(self._kubeconfig)})
         try:
-            await server.wait_until(self._is_ready)
+            await server.wait_until(lambda: is_ready(self.port))
             if not standby:
                 async with Client(await credentials.load(str(self._kubeconfig))) as client:
                     await server.wait_until(lambda: _is_available(client))
@@ -92,13 +92,15 @@ class Instance:
             server.kill()
             raise
 
-    async def _is_ready(self) -> bool:
-        url = f"http://{processes.LOOPBACK}:{self.port + 1}/readyz"
-        try:
-            async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(total=5)) as response:
-                return response.status == 200
-        except (aiohttp.ClientError, TimeoutError):
-            return False
+
+async def is_ready(port: int) -> bool:
+    """Ask the podgate process with that HTTPS port."""
+    url = f"http://{processes.LOOPBACK}:{port + 1}/readyz"
+    try:
+        async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(total=5)) as response:
+            return response.status == 200
+    except (aiohttp.ClientError, TimeoutError):
+        return False
 
 
 async def _is_available(client: Client) -> bool:

@@ -25,6 +25,7 @@ class Call:
     def __init__(self, request: web.BaseRequest, body: bytes, upstream: aiohttp.ClientSession) -> None:
         self.method = request.method
         self.path = request.path
+        self.query = request.query
         self.body = body
         self.dropped = False
         self.throttled = False
