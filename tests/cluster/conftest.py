@@ -17,13 +17,18 @@ from tests.cluster.helpers import Tenant, minor_version, status_of
 LOG_LINES = 60
 
 
+@pytest.fixture(scope="session")
+async def kubernetes_minor():
+    """34 on Kubernetes 1.34."""
+    return minor_version((await processes.run([await binaries.find() / "kube-apiserver", "--version"])).stdout)
+
+
 @pytest.fixture(autouse=True)
-async def new_enough_kubernetes(request):
+def new_enough_kubernetes(request, kubernetes_minor):
     """Skips a test that is marked `kubernetes("1.33")`, say, on an older version."""
-    if marker := request.node.get_closest_marker("kubernetes"):
-        found = (await processes.run([await binaries.find() / "kube-apiserver", "--version"])).stdout
-        if minor_version(found) < minor_version(marker.args[0]):
-            pytest.skip(f"needs Kubernetes {marker.args[0]}")
+    marker = request.node.get_closest_marker("kubernetes")
+    if marker and kubernetes_minor < minor_version(marker.args[0]):
+        pytest.skip(f"needs Kubernetes {marker.args[0]}")
 
 
 @pytest.fixture(scope="session")

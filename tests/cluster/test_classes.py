@@ -109,14 +109,15 @@ async def test_a_pod_that_missed_its_class_is_never_released(tenant, put_class, 
 
 
 @pytest.mark.parametrize("annotations", [None, SELECTS_CLUSTERS], ids=["nodes", "clusters"])
-async def test_a_waiting_pod_can_be_applied_again_and_copied(tenant, put_class, annotations):
+async def test_a_waiting_pod_can_be_applied_again_and_copied(tenant, put_class, annotations, kubernetes_minor):
     same_app = {"labelSelector": {}, "matchLabelKeys": ["app"]}
+    rivals = same_app if kubernetes_minor >= 31 else {"labelSelector": {}}  # 1.30 drops the keys from an affinity.
     settings = {
         "labels": {"billing": "eu"},
         "nodeName": "node01",
         "nodeSelector": {"disk": "ssd"},
         "affinity": required(term(zone="a"), term(zone="b"))
-        | {"podAntiAffinity": {REQUIRED: [same_app | {"topologyKey": "zone", "namespaces": []}]}},
+        | {"podAntiAffinity": {REQUIRED: [rivals | {"topologyKey": "zone", "namespaces": []}]}},
         "tolerations": [{"key": "dedicated", "operator": "", "value": ""}],
         "topologySpreadConstraints": [SPREAD | same_app],
     }
