@@ -50,7 +50,7 @@ def _gated(pod: Pod) -> Gated:
 def demand_of(state: State, pod: Pod) -> Demand:
     gated, exempt = _gated(pod), _is_exempt(state, pod)
     if obstacle := _obstacle(state, pod, exempt):
-        return Demand(pod.namespace, obstacle=obstacle)
+        return Demand(pod.namespace, obstacle=obstacle, exempt=exempt)
     return Demand(
         pod.namespace,
         (_member(state, pod, placed=_is_placed(state, pod)),),
@@ -58,6 +58,12 @@ def demand_of(state: State, pod: Pod) -> Demand:
         exempt=exempt,
         replica_set=pod.owner if pod.creator in owners.REPLICA_SET_CONTROLLERS else None,
     )
+
+
+def demand_alone(state: State, pod: Pod, group: list[Pod]) -> Demand:
+    """Return what a pod demands when nothing holds it back. It needs a cluster if any of its group does."""
+    placed = any(_is_placed(state, each) if each.gated else each.cluster for each in (pod, *group))
+    return Demand(pod.namespace, (_member(state, pod, placed=placed),), exempt=True)
 
 
 def _is_placed(state: State, pod: Pod) -> bool:
@@ -110,7 +116,8 @@ def _obstacle(state: State, pod: Pod, exempt: bool) -> Wait | None:
     gated = _gated(pod)
     if gated.placement and (problem := gated.placement.resolved.problem):
         return Wait(Reason.INVALID_CONSTRAINTS, problem)
-    if problem := state.classes.problem(pod.constraints, pod.labels, state.labels_of(pod.namespace)):
+    check_class = state.classes.unresolved if exempt else state.classes.problem
+    if problem := check_class(pod.constraints, pod.labels, state.labels_of(pod.namespace)):
         return Wait(Reason.INVALID_CONSTRAINTS, problem)
     if (refusal := state.refusals.get(pod.uid)) and state.clock() < refusal.retry_at:
         return Wait(Reason.RELEASE_REFUSED, refusal.words)

@@ -1,6 +1,6 @@
 """The controller's Prometheus metrics."""
 
-from prometheus_client import Counter, Histogram
+from prometheus_client import Counter, Gauge, Histogram
 
 RELEASES = Counter("podgate_releases", "Pods released.")
 REFUSED_RELEASES = Counter("podgate_refused_releases", "Releases that the API server turned down.")
@@ -11,6 +11,8 @@ TIME_TO_RELEASE = Histogram(
     "From a pod's creation, which Kubernetes records to the second, to its release.",
     buckets=(1, 2, 5, 15, 60, 300, 900, 3600, 14400, 86400),
 )
+UNGATED_PODS = Gauge("podgate_ungated_pods", "Unfinished pods that should have waited for podgate and did not.")
+OVERRIDES = Counter("podgate_overrides", "Waiting pods that the leader saw an admin free.")
 DRIFTS = Counter("podgate_ledger_drifts", "Quotas whose use a recount had to correct.")
 
 

@@ -8,7 +8,7 @@ from podgate.api.raw import Json
 from podgate.controller.pods import Gated, Pod
 from podgate.controller.promises import Reservation
 from podgate.controller.quota import judged
-from podgate.core import times
+from podgate.core import entry, times
 
 
 def release(reservation: Reservation) -> Json:
@@ -20,6 +20,7 @@ def release(reservation: Reservation) -> Json:
         names.JUDGED_ANNOTATION: judged.dumps(reservation.record),
         names.GROUP_CUTOFF_ANNOTATION: times.show(reservation.group_cutoff) if reservation.group_cutoff else None,
         names.NARROWED_ANNOTATION: _added_selector(reservation),
+        **entry.note(pod.uid, entry.Entry.RELEASED),
         **_mended(gated),
     }
     if reservation.resolved and reservation.resolved.applied != pod.constraints.applied:
@@ -67,7 +68,14 @@ def record(pod: Pod, keys: frozenset[str]) -> Json | None:
     if keys <= pod.record.keys():
         return None
     text = judged.dumps(judged.make(keys | pod.record.keys(), pod.judged_labels, pod.judged_scopes))
-    return {"metadata": {"resourceVersion": pod.version, "annotations": {names.JUDGED_ANNOTATION: text}}}
+    annotations = {names.JUDGED_ANNOTATION: text, **entry.note(pod.uid, pod.entry or entry.Entry.FOUND)}
+    return {"metadata": {"resourceVersion": pod.version, "annotations": annotations}}
+
+
+def ungated(pod: Pod) -> Json:
+    """Note that a pod came in ungated. The note vouches for its record, so one that it brought along must go."""
+    annotations = {names.JUDGED_ANNOTATION: judged.dumps(dict(pod.record)), **entry.note(pod.uid, entry.Entry.UNGATED)}
+    return {"metadata": {"resourceVersion": pod.version, "annotations": annotations}}
 
 
 def _added_selector(reservation: Reservation) -> str | None:

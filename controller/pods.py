@@ -9,9 +9,10 @@ from podgate.api.raw import Json, dig
 from podgate.controller.placement import request
 from podgate.controller.placement.request import Request
 from podgate.controller.quota import judged
-from podgate.core import attempts, constraints, groups, owners, portable, scopes, times, usage
+from podgate.core import attempts, constraints, entry, groups, owners, portable, scopes, times, usage
 from podgate.core.attempts import Attempts
 from podgate.core.constraints import Resolved
+from podgate.core.entry import Entry
 from podgate.core.frozen import EMPTY, Frozen, freeze
 
 
@@ -80,6 +81,9 @@ class Pod:
     gated: Gated | None
     remote: bool
     """Whether it has a delegate or is being handed over. Either way its quota is settled."""
+    entry: Entry | None
+    never_gated: bool
+    """Whether it looks like a pod that the webhook may let by: a mirror pod, or a DaemonSet's."""
 
     @property
     def cluster(self) -> str | None:
@@ -116,9 +120,13 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
     metadata, spec = body["metadata"], body["spec"]
     annotations = metadata.get("annotations") or {}
     gated = _read_gated(body, previous.gated if previous else None, now)
-    record = EMPTY if gated else judged.read(annotations.get(names.JUDGED_ANNOTATION))
+    entered = None if gated else entry.read(metadata)
+    record = judged.read(annotations.get(names.JUDGED_ANNOTATION)) if entered else EMPTY
     labels = freeze(metadata.get("labels"))
     owner = owners.controller_of(metadata)
+    creator = owners.creator(annotations, owner)
+    daemon = owner is not None and owner["kind"] == "DaemonSet" and creator in owners.DAEMON_SET_CONTROLLERS
+    believed = gated is not None or entered in entry.JUDGED
     deleted = metadata.get("deletionTimestamp")
     return Pod(
         uid=metadata["uid"],
@@ -135,8 +143,8 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
         owner=sys.intern(owner["uid"]) if owner else None,
         owner_kind=sys.intern(owner["kind"]) if owner else None,
         owner_name=sys.intern(owner.get("name", "")) if owner else None,
-        creator=owners.creator(annotations, owner),
-        group_cutoff=groups.read_cutoff(annotations),
+        creator=creator if believed or daemon else None,
+        group_cutoff=groups.read_cutoff(annotations) if believed else None,
         resolved=constraints.stored(annotations.get(names.RESOLVED_ANNOTATION)),
         node=sys.intern(spec["nodeName"]) if spec.get("nodeName") else None,
         phase=sys.intern(dig(body, "status", "phase") or "Pending"),
@@ -144,6 +152,8 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
         charged_until=times.parse(deleted) + metadata.get("deletionGracePeriodSeconds", 0) if deleted else None,
         gated=gated,
         remote=is_source(body),
+        entry=entered,
+        never_gated=daemon or names.MIRROR_ANNOTATION in annotations,
     )
 
 

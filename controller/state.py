@@ -14,6 +14,7 @@ from podgate.api.gate import PodGateSpec
 from podgate.api.raw import Json, Labels, dig
 from podgate.api.rollout import ResourceLine
 from podgate.controller import pods
+from podgate.controller.bypasses import Bypasses
 from podgate.controller.placement import cluster, loads
 from podgate.controller.placement.census import Census
 from podgate.controller.placement.classes import Classes
@@ -48,6 +49,7 @@ class State:
         self.fleet = Fleet(Census(self.labels_of))
         self.classes = Classes()
         self.rollouts = surge.Rollouts()
+        self.bypasses = Bypasses()
         self.reservations: dict[str, Reservation] = {}
         self.refusals: dict[str, Refusal] = {}
         self.decisions: dict[str, str | None] = {}
@@ -88,6 +90,7 @@ class State:
     def set_pod(self, uid: str, body: Json | None) -> None:
         previous = self.pods.get(uid)
         pod = pods.read(body, previous, self.clock()) if body else None
+        self.bypasses.set_pod(uid, previous, pod)
         if previous:
             self._retire(previous, pod)
         if pod:

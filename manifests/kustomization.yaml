@@ -14,6 +14,7 @@ resources:
   - webhook.yaml
   - controller.yaml
   - quota-policies.yaml
+  - guards.yaml
   - policies.yaml
   - resize.yaml
   - webhook-configuration.yaml

@@ -32,17 +32,17 @@ webhooks:
         expression: "!(request.namespace in ['kube-system', 'podgate-system'])"
       - name: not-podgate
         expression: request.userInfo.username != 'system:serviceaccount:podgate-system:podgate'
-      # A manifest that replaces a pod brings no status, and would drop the gates of any pod.
+      # A manifest that replaces a pod brings no status, and would drop the gates or the records of any pod.
       - name: was-rewritten
         expression: >-
-          has(oldObject.spec.schedulingGates) && !has(object.status.phase) ||
+          !has(object.status.phase) ||
           has(oldObject.metadata.labels) && 'podgate.dev/cluster' in oldObject.metadata.labels ||
           has(oldObject.metadata.annotations) &&
           ('podgate.dev/node-name' in oldObject.metadata.annotations ||
           'podgate.dev/resolved-constraints' in oldObject.metadata.annotations)
-      - name: spec-or-admiralty-constraints-change
+      - name: replaced-or-constraints-change
         expression: >-
-          object.spec != oldObject.spec ||
+          !has(object.status.phase) || object.spec != oldObject.spec ||
           ['multicluster.admiralty.io/proxy-pod-scheduling-constraints'].exists(key,
           object.metadata.?annotations[?key].orValue('') != oldObject.metadata.?annotations[?key].orValue(''))
 

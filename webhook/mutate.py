@@ -15,16 +15,21 @@ from podgate.core import classes, constraints, groups, owners, typed_yaml
 from podgate.webhook import admiralty, apply_class, node_name, remote, take
 from podgate.webhook.draft import Draft, Mutation
 
-MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
-
-WEBHOOK_ANNOTATIONS = (names.NODE_NAME_ANNOTATION, names.RESOLVED_ANNOTATION, names.CREATOR_ANNOTATION)
+WEBHOOK_ANNOTATIONS = (
+    names.CREATOR_ANNOTATION,
+    names.DELEGATOR_ANNOTATION,
+    names.NODE_NAME_ANNOTATION,
+    names.RESOLVED_ANNOTATION,
+)
 RELEASE_RECORDS = (
     ("labels", names.CLUSTER_LABEL),
     ("annotations", names.ARRIVAL_ANNOTATION),
     ("annotations", names.ATTEMPTS_ANNOTATION),
+    ("annotations", names.ENTRY_ANNOTATION),
     ("annotations", names.GROUP_CUTOFF_ANNOTATION),
     ("annotations", names.JUDGED_ANNOTATION),
     ("annotations", names.NARROWED_ANNOTATION),
+    ("annotations", names.OVERRIDE_ANNOTATION),
 )
 """All that the controller writes into a pod's metadata. A new pod may bring none of it."""
 
@@ -52,18 +57,20 @@ class Settings:
 
 def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
     """Return the pod as it should be stored, and what to tell its author."""
-    if "system:nodes" in requester.groups and MIRROR_ANNOTATION in (dig(pod, "metadata", "annotations") or ()):
+    if "system:nodes" in requester.groups and names.MIRROR_ANNOTATION in (dig(pod, "metadata", "annotations") or ()):
         return Mutation(pod)
     if settings.gate.mode != "Enforce":
         return Mutation(pod)
     owner = owners.controller_of(pod.get("metadata"))
+    is_delegate = remote.is_delegate(pod, requester.username, requester.groups, settings.gate)
 
     def note_creator(draft: Draft, _: Settings) -> None:
         draft.annotate(names.CREATOR_ANNOTATION, owners.stamp(owner, requester.username))
+        draft.annotate(names.DELEGATOR_ANNOTATION, requester.username if is_delegate else None)
 
     if owner and owner.get("kind") == "DaemonSet" and requester.username in owners.DAEMON_SET_CONTROLLERS:
         return _run(pod, settings, note_creator, _disown_delegate, _bring_home, _forget_release, _admit_daemon)
-    if remote.is_delegate(pod, requester.username, requester.groups, settings.gate):
+    if is_delegate:
         return _run(pod, settings, note_creator, _disown_mirror, _forget_release, _admit_delegate, _pin_node)
     return _run(
         pod,
@@ -86,9 +93,8 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
 
 def hold(pod: Json, settings: Settings) -> Mutation:
     """Do the least that gates a pod and keeps it valid, for when `mutate` has failed."""
-    return _run(
-        pod, settings, _disown_mirror, _bring_home, _translate, _forget_release, _forget_class, _pin_node, _gate
-    )
+    disown = _forget_creator, _disown_mirror, _bring_home
+    return _run(pod, settings, *disown, _translate, _forget_release, _forget_class, _pin_node, _gate)
 
 
 def _run(pod: Json, settings: Settings, *steps: Callable[[Draft, Settings], None]) -> Mutation:
@@ -135,14 +141,18 @@ def _apply_class(pod: Draft, settings: Settings) -> None:
     apply_class.apply(pod, settings.catalog, settings.namespace_labels)
 
 
+def _forget_creator(pod: Draft, _: Settings) -> None:
+    pod.annotate(names.CREATOR_ANNOTATION, None)
+
+
 def _forget_class(pod: Draft, _: Settings) -> None:
     apply_class.record(pod, None)
 
 
 def _disown_mirror(pod: Draft, _: Settings) -> None:
-    if MIRROR_ANNOTATION in pod.annotations:
-        pod.annotate(MIRROR_ANNOTATION, None)
-        pod.warnings.append(f"annotation {MIRROR_ANNOTATION} was removed: only a kubelet may create a mirror pod")
+    if names.MIRROR_ANNOTATION in pod.annotations:
+        pod.annotate(names.MIRROR_ANNOTATION, None)
+        pod.warnings.append(f"annotation {names.MIRROR_ANNOTATION} was removed: only a kubelet may create a mirror pod")
 
 
 def _check_spelling(pod: Draft, _: Settings) -> None:

@@ -100,8 +100,8 @@ def _pin_again(old: Draft, new: Draft, node: str) -> None:
     ours, tolerations = node_name.NO_SCHEDULE_TOLERATION, new.spec.get("tolerations") or []
     if ours in (old.spec.get("tolerations") or ()) and ours not in tolerations:
         new.set_spec("tolerations", [*tolerations, ours])
-    if mutate.MIRROR_ANNOTATION not in old.annotations:
-        new.annotate(mutate.MIRROR_ANNOTATION, None)
+    if names.MIRROR_ANNOTATION not in old.annotations:
+        new.annotate(names.MIRROR_ANNOTATION, None)
 
 
 def _narrow_again(old: Draft, new: Draft) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.controller.remote import away
-from podgate.core import attempts, nodes
+from podgate.core import attempts, entry, nodes
 from podgate.core.attempts import Attempts
 
 _NODE_HEALTH_TAINTS = [
@@ -35,7 +35,8 @@ class Source(NamedTuple):
     @property
     def is_genuine(self) -> bool:
         """False for a pod that has our finalizer without having been sent anywhere."""
-        sent = self.attempts.made > 0 and names.QUOTA_GATE not in self.gates
+        released = entry.read(self.body["metadata"]) is entry.Entry.RELEASED
+        sent = released and self.attempts.made > 0 and names.QUOTA_GATE not in self.gates
         return sent and self.node in (None, names.virtual_node(self.cluster))
 
     @property

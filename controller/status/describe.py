@@ -28,6 +28,7 @@ def install(
         leader=leader,
         waiting_pods=len(state.queue),
         unplaced_pods=_unplaced(state) or None,
+        ungated_pods=len(state.bypasses.ungated),
         certificate=CertificateStatus(not_after=times.show(not_after)) if not_after else None,
         clusters=ClusterCounts(total=len(clusters), ready=sum(map(describe_clusters.is_ready, clusters))),
         conditions=[

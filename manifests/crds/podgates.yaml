@@ -60,12 +60,13 @@ spec:
             properties:
               mode:
                 description: Enforce gates pods. Observe gates nothing, and reports in each quota's status what
-                  would have waited.
+                  would have waited. Drain gates nothing, and frees every waiting pod but those that have no cluster.
                 type: string
                 default: Enforce
                 enum:
                 - Enforce
                 - Observe
+                - Drain
               namespaceSelector:
                 description: The namespaces whose new pods are gated. kube-system and podgate-system never are.
                 type: object
@@ -237,6 +238,30 @@ spec:
                 type: string
               waitingPods:
                 description: How many pods wait behind podgate's gates, in all namespaces.
+                type: integer
+              unplacedPods:
+                description: Up to 20 pods that still wait where podgate no longer gates, since they must not start
+                  just anywhere.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    name:
+                      description: The pod's name.
+                      type: string
+                    message:
+                      description: Why it waits, and what will happen to it.
+                      type: string
+                  required:
+                  - namespace
+                  - name
+                  - message
+              ungatedPods:
+                description: How many unfinished pods should have waited and did not, as under failurePolicy Ignore
+                  in an outage.
                 type: integer
               certificate:
                 description: The webhook's serving certificate.

@@ -25,8 +25,9 @@ class DaemonSetSettings(Model):
 
 
 class PodGateSpec(Model):
-    mode: Literal["Enforce", "Observe"] = "Enforce"
-    """Enforce gates pods. Observe gates nothing, and reports in each quota's status what would have waited."""
+    mode: Literal["Enforce", "Observe", "Drain"] = "Enforce"
+    """Enforce gates pods. Observe gates nothing, and reports in each quota's status what would have waited.
+    Drain gates nothing, and frees every waiting pod but those that have no cluster."""
     namespace_selector: LabelSelector = LabelSelector(match_labels={names.ENABLED_LABEL: "true"})
     """The namespaces whose new pods are gated. kube-system and podgate-system never are."""
     failure_policy: Literal["Fail", "Ignore"] = "Fail"
@@ -59,6 +60,15 @@ class ClusterCounts(Model):
     """How many of them are Ready."""
 
 
+class UnplacedPod(Model):
+    namespace: str
+    """The pod's namespace."""
+    name: str
+    """The pod's name."""
+    message: str
+    """Why it waits, and what will happen to it."""
+
+
 class PodGateStatus(Status):
     version: str | None = None
     """The version of the leading controller."""
@@ -66,6 +76,10 @@ class PodGateStatus(Status):
     """The controller that holds the Lease."""
     waiting_pods: int | None = None
     """How many pods wait behind podgate's gates, in all namespaces."""
+    unplaced_pods: list[UnplacedPod] | None = None
+    """Up to 20 pods that still wait where podgate no longer gates, since they must not start just anywhere."""
+    ungated_pods: int | None = None
+    """How many unfinished pods should have waited and did not, as under failurePolicy Ignore in an outage."""
     certificate: CertificateStatus | None = None
     """The webhook's serving certificate."""
     clusters: ClusterCounts | None = None

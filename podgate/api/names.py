@@ -33,10 +33,14 @@ GROUP_LABEL: Final = "podgate.dev/group"
 GROUP_SIZE_ANNOTATION: Final = "podgate.dev/group-size"
 ADMIRALTY_PREFIX: Final = "multicluster.admiralty.io/"
 
+# Written by a kubelet.
+MIRROR_ANNOTATION: Final = "kubernetes.io/config.mirror"
+
 # Written by the webhook.
 CREATOR_ANNOTATION: Final = "podgate.dev/created-by"
 RESOLVED_ANNOTATION: Final = "podgate.dev/resolved-constraints"
 NODE_NAME_ANNOTATION: Final = "podgate.dev/node-name"
+DELEGATOR_ANNOTATION: Final = "podgate.dev/delegated-by"
 
 # Written by the controller.
 CLUSTER_LABEL: Final = "podgate.dev/cluster"
@@ -46,6 +50,10 @@ ADDRESS_ANNOTATION: Final = "podgate.dev/address"
 NARROWED_ANNOTATION: Final = "podgate.dev/narrowed-by"
 PROBE_LABEL: Final = "podgate.dev/probe"
 ARRIVAL_ANNOTATION: Final = "podgate.dev/arrival"
+ENTRY_ANNOTATION: Final = "podgate.dev/entry"
+
+# Written by `podgate release` and `podgate uninstall`.
+OVERRIDE_ANNOTATION: Final = "podgate.dev/override"
 
 # On revisions.
 HISTORY_LABEL: Final = "podgate.dev/history"

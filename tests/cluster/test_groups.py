@@ -1,6 +1,7 @@
 """A group starts together or not at all."""
 
 from podgate.api import names
+from podgate.core import entry
 from podgate.kube import resources
 from podgate.kube.client import Client
 from tests import builders
@@ -59,8 +60,9 @@ async def test_a_group_cut_short_by_a_crash_is_finished_first(tenant, podgate, c
     try:  # Leave what a controller leaves that dies after the first of the three patches.
         await client.apply(builders.pod_quota(namespace=tenant.namespace, hard={"pods": "3"}), manager="test")
         cutoff = max(pod["metadata"]["creationTimestamp"] for pod in await tenant.pods())
+        released = entry.note((await tenant.get("m0"))["metadata"]["uid"], entry.Entry.RELEASED)
         patch = {
-            "metadata": {"annotations": {names.GROUP_CUTOFF_ANNOTATION: cutoff}},
+            "metadata": {"annotations": {names.GROUP_CUTOFF_ANNOTATION: cutoff, **released}},
             "spec": {"schedulingGates": None},
         }
         async with Client(client.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as controller:

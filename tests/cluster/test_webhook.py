@@ -154,7 +154,7 @@ async def test_a_pod_whose_review_is_megabytes_long_is_admitted(client, namespac
 async def test_a_mirror_pod_is_believed_only_from_a_node(plane, client, namespace):
     body = pod(
         namespace=namespace,
-        annotations={mutate.MIRROR_ANNOTATION: "x"},
+        annotations={names.MIRROR_ANNOTATION: "x"},
         nodeName="node01",
         automountServiceAccountToken=False,
     )

@@ -222,7 +222,7 @@ def test_a_copy_sent_to_another_node_is_told_of_its_old_pin():
     assert "still pinned to 'n1'" in mutation(saved).warnings[0]
 
 
-MIRROR = pod(annotations={mutate.MIRROR_ANNOTATION: "x"}, nodeName="n1")
+MIRROR = pod(annotations={names.MIRROR_ANNOTATION: "x"}, nodeName="n1")
 
 
 def test_a_kubelet_s_mirror_pod_is_left_alone():

@@ -119,7 +119,7 @@ class World:
 
     def body(self, name, *, gated=False, phase="Running", creator=VIRT_CONTROLLER, namespace="a", **metadata):
         gates = [{"name": names.QUOTA_GATE}] if gated else []
-        annotations = {names.CREATOR_ANNOTATION: f"vm {creator}"}
+        annotations = {names.CREATOR_ANNOTATION: f"vm {creator}", names.ENTRY_ANNOTATION: f"{name} released"}
         body = launcher(name, guest(1, namespace), schedulingGates=gates, annotations=annotations)
         self.version += 1
         created = f"2030-01-01T00:00:0{name[-1]}Z"

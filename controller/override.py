@@ -1,0 +1,85 @@
+"""An admin's way past the gates: the patch that frees one waiting pod whatever its quotas say. It needs no controller."""
+
+import json
+from typing import NamedTuple
+
+from podgate.api import names
+from podgate.api.raw import Json
+from podgate.controller import filing, judge, patches
+from podgate.controller.placement.cluster import Cluster
+from podgate.controller.pods import Pod
+from podgate.controller.promises import Reservation
+from podgate.controller.quota import judged
+from podgate.controller.state import State
+from podgate.core import entry, times, words
+
+
+class Refused(Exception):
+    """Why the pod cannot be freed, as a clause."""
+
+
+class Unplaced(Refused):
+    """The pod needs a cluster, and podgate cannot choose a local one for it."""
+
+
+class Override(NamedTuple):
+    patch: Json
+    """A strategic merge patch, guarded by the pod's version."""
+    cluster: str | None
+
+
+def plan(state: State, pod: Pod, *, who: str, why: str, cluster: str | None = None) -> Override:
+    """Free `pod` into the local `cluster`, or else into the best that passes if it needs one. Raises `Refused`.
+
+    The pod is reserved in `state`, so that the next one is placed with it in mind.
+    """
+    if pod.remote:
+        raise Refused(f"it is being handed to remote cluster {pod.cluster}, or runs there, and would run twice")
+    if not pod.gated:
+        raise Refused("it has none of podgate's gates")
+    if not pod.alive:
+        raise Refused("it has ended or is being deleted")
+    chosen = _named(state, pod, cluster) if cluster else _best(state, pod)
+    record = judged.make(state.keys_read(pod.namespace), pod.labels, pod.judged_scopes)
+    if chosen:
+        record[names.CLUSTER_LABEL] = chosen.name
+    reservation = Reservation(pod, chosen, record, exempt=True, resolved=state.classes.current(pod.constraints))
+    state.reserve(reservation)
+
+    patch = patches.release(reservation)
+    audit = json.dumps({"user": who, "reason": why, "time": times.show(state.clock())}, ensure_ascii=False)
+    patch["metadata"]["annotations"] |= {names.OVERRIDE_ANNOTATION: audit, **entry.note(pod.uid, entry.Entry.OVERRIDE)}
+    return Override(patch, chosen.name if chosen else None)
+
+
+def _named(state: State, pod: Pod, name: str) -> Cluster:
+    assert pod.gated
+    cluster = state.fleet.clusters.get(name)
+    if cluster is None:
+        raise Refused(f"there is no TargetCluster {name}")
+    if cluster.target.remote:
+        raise Refused(f"cluster {name} is remote, and only the controller can hand a pod over; name a local one")
+    if not pod.gated.placement:
+        raise Refused("it does not ask for placement; name no cluster")
+    own = pod.gated.placement.node_level["nodeSelector"] or {}
+    for key, value in (cluster.target.node_selector or {}).items():
+        if own.get(key, value) != value:
+            raise Refused(f"its nodeSelector has {key}={own[key]}, which rules out the nodes of cluster {name}")
+    return cluster
+
+
+def _best(state: State, pod: Pod) -> Cluster | None:
+    labels = state.labels_of(pod.namespace)
+    if problem := pod.constraints.problem or state.classes.unresolved(pod.constraints, pod.labels, labels):
+        raise Unplaced(problem)
+    group = [state.pods[uid] for uid in state.groups.get((pod.namespace, pod.group or ""), ())]
+    joined = next((cluster for each in group if each.alive and (cluster := state.charge_of(each).cluster)), None)
+    demand = filing.demand_alone(state, pod, group)._replace(cluster=joined)
+    if not demand.asks_for_placement:
+        return None
+    objections = []
+    for each in judge.assess(state, demand):
+        if not (each.objection or each.cluster.target.remote):
+            return each.cluster
+        objections.append(f"{each.cluster.name}: {each.objection or 'it is remote'}")
+    raise Unplaced(f"no local cluster passes ({words.some(objections, 10, '; ') or 'there is no TargetCluster'})")

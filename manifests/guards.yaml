@@ -1,0 +1,190 @@
+# What a tenant may not do to a pod. Whoever has the verb `release` on podgates/default is exempt.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-guard-pods
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # The defaults are spelt out because server-side apply compares this block as a whole.
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, podgate-system]}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        scope: Namespaced
+        resources: [pods, pods/status]  # A write to the status can change metadata too.
+  matchConditions:
+    # One condition, because the API server evaluates them all. podgate's writes and the kubelets' end here.
+    - name: might-touch-what-podgate-wrote
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:podgate-system:podgate' && (
+        has(oldObject.spec.schedulingGates) ||
+        object.metadata.?annotations != oldObject.metadata.?annotations ||
+        object.metadata.?labels != oldObject.metadata.?labels ||
+        object.metadata.?finalizers != oldObject.metadata.?finalizers ||
+        object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences)
+  # Variables are evaluated when they are first used, so the authorizer is asked only about a write that needs it.
+  variables:
+    - name: exempt
+      expression: authorizer.group('podgate.dev').resource('podgates').name('default').check('release').allowed()
+    - name: lostGates
+      expression: >-
+        oldObject.spec.?schedulingGates.orValue([]).map(gate, gate.name).filter(name,
+        !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == name))
+    - name: changedFinalizers
+      expression: >-
+        ['podgate.dev/remote', 'podgate.dev/withdrawal'].filter(name,
+        (name in object.metadata.?finalizers.orValue([])) != (name in oldObject.metadata.?finalizers.orValue([])))
+    - name: changedRecords
+      expression: >-
+        ['podgate.dev/cluster', 'podgate.dev/origin', 'podgate.dev/source-uid'].filter(key,
+        object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]) +
+        ['podgate.dev/arrival', 'podgate.dev/attempts', 'podgate.dev/created-by', 'podgate.dev/delegated-by',
+        'podgate.dev/entry', 'podgate.dev/group-cutoff', 'podgate.dev/judged-by', 'podgate.dev/narrowed-by',
+        'podgate.dev/node-name', 'podgate.dev/override', 'podgate.dev/resolved-constraints',
+        'podgate.dev/source'].filter(key,
+        object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) +
+        ['podgate.dev/virtual-node'].filter(key, object.spec.?nodeSelector[?key] != oldObject.spec.?nodeSelector[?key]) +
+        variables.changedFinalizers.filter(name, name == 'podgate.dev/remote')
+    - name: delegator
+      expression: oldObject.metadata.?annotations[?'podgate.dev/delegated-by'].orValue('')
+    - name: createdBy  # The owner's UID, a space, and the user who created the pod.
+      expression: oldObject.metadata.?annotations[?'podgate.dev/created-by'].orValue('')
+    - name: keepsOwner
+      expression: >-
+        oldObject.metadata.?ownerReferences.orValue([]).all(old,
+        !variables.createdBy.startsWith(old.uid + ' ') || variables.createdBy == old.uid + ' ' + request.userInfo.username ||
+        object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.ownerReferences ||
+        object.metadata.?ownerReferences.orValue([]).filter(new, new.uid == old.uid).map(new,
+        new.apiVersion == old.apiVersion && new.kind == old.kind && new.name == old.name &&
+        new.?controller == old.?controller) == [true])
+  validations:
+    - expression: >-
+        !variables.lostGates.exists(name, name in ['podgate.dev/quota', 'podgate.dev/placement']) || variables.exempt
+      reason: Forbidden
+      message: >-
+        only podgate may remove its scheduling gates; `podgate why` says what the pod waits for, and an admin can run
+        `podgate release`
+    - expression: size(variables.changedRecords) == 0 || variables.exempt
+      reason: Forbidden
+      messageExpression: >-
+        'only podgate may add, change or remove ' + variables.changedRecords[0] +
+        '; leave it as it is, or create the pod again'
+    # A delegate has no delegator in a namespace that podgate does not gate.
+    - expression: >-
+        !('podgate.dev/delegate' in variables.lostGates || 'podgate.dev/withdrawal' in variables.changedFinalizers) ||
+        variables.delegator in ['', request.userInfo.username] ||
+        'system:serviceaccounts:podgate-remote' in request.userInfo.groups || variables.exempt
+      reason: Forbidden
+      message: >-
+        only the cluster that sent this pod may change the gate podgate.dev/delegate or the finalizer
+        podgate.dev/withdrawal; leave them as they are
+    # A UsageRule may price the pod by its owner.
+    - expression: >-
+        variables.keepsOwner || 'system:serviceaccounts:kube-system' in request.userInfo.groups ||
+        request.userInfo.username == 'system:kube-controller-manager' || variables.exempt
+      reason: Forbidden
+      message: >-
+        only the pod's creator may change or remove its controller in metadata.ownerReferences, which podgate may
+        charge it by; leave that entry as it is
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-guard-pods
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  policyName: podgate-guard-pods
+  validationActions: [Deny]
+---
+# A quota's surge goes to the ReplicaSet with its Deployment's highest revision, so no tenant may make one up.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-guard-surge
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, podgate-system]}
+    resourceRules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+        resources: [replicasets, replicasets/status]
+  matchConditions:
+    - name: not-kubernetes
+      expression: >-
+        !('system:serviceaccounts:kube-system' in request.userInfo.groups) &&
+        request.userInfo.username != 'system:kube-controller-manager'
+  variables:
+    - name: claims  # After and before: each Deployment that it names, with the revision.
+      expression: >-
+        [object, oldObject == null ? object : oldObject].map(each,
+        each.metadata.?ownerReferences.orValue([]).filter(owner,
+        owner.kind == 'Deployment' && owner.?controller.orValue(false)).map(owner,
+        owner.uid + ' ' + each.metadata.?annotations[?'deployment.kubernetes.io/revision'].orValue('')))
+  validations:
+    - expression: >-
+        size(variables.claims[0]) == 0 || oldObject != null && variables.claims[0] == variables.claims[1] ||
+        authorizer.group('podgate.dev').resource('podgates').name('default').check('release').allowed()
+      reason: Forbidden
+      message: >-
+        only the Deployment controller may give a ReplicaSet to a Deployment or change its revision, since podgate
+        grants surge by them; edit the Deployment, or leave out metadata.ownerReferences
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-guard-surge
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  policyName: podgate-guard-surge
+  validationActions: [Deny]
+---
+# All that `podgate release` needs. Nobody has this role until an admin binds it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podgate-release
+  labels: {app.kubernetes.io/name: podgate}
+rules:
+  - apiGroups: [podgate.dev]
+    resources: [podgates]
+    resourceNames: [default]
+    verbs: [release]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # Work out where the pod can run, as the controller would.
+  - apiGroups: [podgate.dev]
+    resources: [placementclasses, podbindings, podgates, podquotas, sharedpodquotas, targetclusters, usagerules]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces, nodes, resourcequotas]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [controllerrevisions, replicasets]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+  - apiGroups: [about.k8s.io]
+    resources: [clusterproperties]
+    resourceNames: [cluster.clusterset.k8s.io, id.k8s.io]
+    verbs: [get]

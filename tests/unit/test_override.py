@@ -1,0 +1,97 @@
+"""Where an override sends a pod, and what is believed of a pod that podgate did not release."""
+
+import pytest
+
+from podgate.api import names
+from podgate.controller import override, pods
+from podgate.controller.remote import source
+from podgate.core import attempts
+from tests.scheduling import asking
+from tests.unit.world import World
+
+
+@pytest.fixture
+def world():
+    world = World()
+    world.quota(hard={"pods": "0"})
+    for pool in ("a", "b"):
+        world.node(pool, labels={"pool": pool})
+        world.cluster(pool, labels={"site": pool}, nodeSelector={"pool": pool})
+    world.cluster("far", labels={"site": "far"}, kubeconfigSecretRef={"name": "far"}, namespaceSelector={})
+    return world
+
+
+def free(world, name="p", cluster=None):
+    return override.plan(world.state, world.state.pods[name], who="ada", why="", cluster=cluster)
+
+
+def placed(constraints, **fields):
+    return {"gates": names.GATES, "annotations": asking(constraints), **fields}
+
+
+@pytest.mark.parametrize(
+    ("fields", "named", "cluster"),
+    [
+        ({}, None, None),
+        (placed("nodeSelector: {site: b}"), None, "b"),
+        (placed("nodeSelector: {site: b}"), "a", "a"),
+        (placed("nodeSelecter: {}"), "a", "a"),
+    ],
+)
+def test_a_pod_that_needs_a_cluster_is_narrowed_to_one(world, fields, named, cluster):
+    world.pod("p", **fields)
+    plan = free(world, cluster=named)
+    assert (plan.cluster, plan.patch["spec"].get("nodeSelector")) == (cluster, cluster and {"pool": cluster})
+
+
+@pytest.mark.parametrize(
+    ("fields", "named", "words"),
+    [
+        (placed("nodeSelecter: {}"), None, "unknown key"),
+        (placed("nodeSelector: {site: far}"), None, "no local cluster passes"),
+        ({"labels": {names.CLASS_LABEL: "missing"}}, None, "missing"),
+        (placed(""), "far", "is remote"),
+        (placed(""), "nowhere", "no TargetCluster nowhere"),
+        (placed("", nodeSelector={"pool": "b"}), "a", "rules out"),
+        ({}, "a", "does not ask for placement"),
+        ({"gates": ()}, None, "none of podgate's gates"),
+    ],
+)
+def test_what_is_refused(world, fields, named, words):
+    world.pod("p", **fields)
+    with pytest.raises(override.Refused, match=words):
+        free(world, cluster=named)
+
+
+def test_a_pod_in_a_hand_over_is_refused(world):
+    world.pod("p", **placed("", gates=[names.PLACEMENT_GATE], labels={names.CLUSTER_LABEL: "far"}))
+    world.bodies["p"]["metadata"]["finalizers"] = [names.FINALIZER]
+    world.store(world.bodies["p"])
+    with pytest.raises(override.Refused, match="being handed to remote cluster far"):
+        free(world, cluster="a")
+
+
+def test_a_member_follows_its_group(world):
+    group = {"labels": {names.GROUP_LABEL: "g"}}
+    world.pod("first", **placed("nodeSelector: {site: b}", **group))
+    world.pod("p", **group)
+    assert [free(world, name).cluster for name in ("first", "p")] == ["b", "b"]
+
+
+@pytest.mark.parametrize(("note", "believed"), [("p released", True), ("another released", False), ("", False)])
+def test_records_are_believed_only_beside_the_pod_s_own_uid(world, note, believed):
+    records = {
+        names.ENTRY_ANNOTATION: note,
+        names.JUDGED_ANNOTATION: '{"tier":"b"}',
+        names.CREATOR_ANNOTATION: "owner operator",
+        names.GROUP_CUTOFF_ANNOTATION: "2030-01-01T00:00:00Z",
+        names.ATTEMPTS_ANNOTATION: attempts.Attempts(1).dumps(),
+    }
+    world.pod("p", gates=(), annotations=records)
+    body = world.bodies["p"]
+    body["metadata"]["ownerReferences"] = [{"kind": "App", "uid": "owner", "controller": True}]
+    pod = pods.read(body)
+    assert {bool(each) for each in (pod.record, pod.creator, pod.group_cutoff, source.read(body).is_genuine)} == {
+        believed
+    }
+    assert ("p" in world.state.bypasses.unexplained) != believed
