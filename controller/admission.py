@@ -37,7 +37,7 @@ def wanted_webhooks(spec: PodGateSpec) -> dict[str, Json]:
 
     def enforcing(operation: str, resource: str) -> Json:
         # With no rule, not even an outage of podgate can affect a pod.
-        rules = [] if spec.mode == "Observe" else [_rule(operation, "", "v1", resource)]
+        rules = [_rule(operation, "", "v1", resource)] if spec.mode == "Enforce" else []
         return {"rules": rules, "namespaceSelector": selector, "failurePolicy": spec.failure_policy}
 
     webhooks: dict[str, Json] = {

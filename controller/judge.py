@@ -15,6 +15,11 @@ from podgate.controller.state import State
 from podgate.controller.verdict import Admit, Wait, unstated_wait
 from podgate.core import words
 
+_FATES = {
+    Reason.WAITING_FOR_CLUSTER: "it no longer needs quota, and starts when a cluster passes",
+    Reason.INVALID_CONSTRAINTS: "it no longer needs quota, but stays gated until that is mended or it is deleted",
+}
+
 
 class Assessment(NamedTuple):
     cluster: Cluster
@@ -26,6 +31,13 @@ class Assessment(NamedTuple):
 
 
 def judge(state: State, demand: Demand) -> Admit | Wait:
+    verdict = _judge(state, demand)
+    if demand.exempt and isinstance(verdict, Wait) and verdict.reason in _FATES:
+        return replace(verdict, details=f"{verdict.details}; {_FATES[verdict.reason]}")
+    return verdict
+
+
+def _judge(state: State, demand: Demand) -> Admit | Wait:
     if demand.obstacle:
         return demand.obstacle
     if not demand.asks_for_placement:

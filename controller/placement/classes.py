@@ -33,6 +33,12 @@ class Classes(classes.Catalog):
                 return f"class {name} sets the label {key}={value}, which the pod has lost; put it back"
         return None
 
+    def unresolved(self, resolved: Resolved, labels: Labels, namespace_labels: Labels) -> str | None:
+        """Like `problem`, for a pod that is being let go: one that was given a class carries all that it needs."""
+        if resolved.applied:
+            return resolved.applied.conflict
+        return self.problem(resolved, labels, namespace_labels)
+
     def current(self, resolved: Resolved) -> Resolved:
         """Return a pod's constraints under the `cluster` and the revision of its class that are in force."""
         found = self.by_name.get(resolved.applied.name) if resolved.applied else None
