@@ -48,5 +48,8 @@ def _sign(name, signer, extension, *, rsa=False):
     draft = x509.CertificateBuilder(
         issuer, subject, key.public_key(), x509.random_serial_number(), now, now + timedelta(90)
     )
+    draft = draft.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    if signer:
+        draft = draft.add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.key.public_key()), False)
     certificate = draft.add_extension(extension, critical=True).sign(signer.key if signer else key, hashes.SHA256())
     return issue.KeyPair(certificate, key)

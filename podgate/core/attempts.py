@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from podgate.core import memo
+from podgate.core import memo, wire
 
 _FIRST_REST_SECONDS = 5
 _LONGEST_REST_SECONDS = 300
@@ -47,11 +47,17 @@ class Attempts(NamedTuple):
 def read(text: str | None) -> Attempts:
     """What is not a record counts as none."""
     try:
-        record = json.loads(text or "")
+        record = wire.loads((text or "").encode())
         refusals = tuple(
-            Refusal(cluster, int(each["times"]), str(each["words"]), int(each["retryAt"]))
+            Refusal(cluster, _number(each["times"], 1), str(each["words"]), _number(each["retryAt"], 0))
             for cluster, each in record["refusals"].items()
         )
-        return Attempts(int(record["made"]), refusals, str(record.get("delegateUID") or "") or None)
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        return Attempts(_number(record["made"], 0), refusals, str(record.get("delegateUID") or "") or None)
+    except (ValueError, TypeError, LookupError, AttributeError):
         return Attempts()
+
+
+def _number(value: object, least: int) -> int:
+    if type(value) is not int or not least <= value < 2**32:
+        raise ValueError("not a number that podgate would write")
+    return value

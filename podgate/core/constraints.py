@@ -8,7 +8,7 @@ from podgate.api import names
 from podgate.api.placement_class import PlacementClassSpec
 from podgate.api.raw import Json, Labels
 from podgate.api.scheduling import ClusterConstraints, Constraints
-from podgate.core import classes, memo, typed_yaml
+from podgate.core import classes, memo, typed_yaml, wire
 
 FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
 MAX_SAVED_CHARACTERS = 64 * 1024
@@ -92,14 +92,14 @@ def stored(text: str | None) -> Resolved:
     if text is None:
         return _NOTHING
     try:
-        parts = json.loads(text)
+        parts = wire.loads(text.encode())
         written, spec, applied = (parts.get(source) for source in ("annotation", "spec", "class"))
         return Resolved(
             None if written is None else _normalised(typed_yaml.validate(written, ClusterConstraints)),
             None if spec is None else from_spec(spec),
             None if applied is None else _checked(Applied(**applied)),
         )
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except (ValueError, TypeError, AttributeError):
         return Resolved(
             problem=f"annotation {names.RESOLVED_ANNOTATION}: it is no longer as podgate wrote it; create the pod again"
         )

@@ -25,7 +25,7 @@ def loads(data: bytes) -> Any:
 
 
 def punctuation(data: bytes) -> int:
-    """Count the brackets, commas and colons outside strings. What parsing takes grows with them, far more than with size."""
+    """Count the brackets, commas and colons outside strings, which say how much memory parsing will take."""
     plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     count = quotes = 0
     for start in range(0, len(plain), _CHUNK):

@@ -6,6 +6,7 @@ import contextlib
 import socket
 
 import pytest
+import yaml
 from aiohttp import web
 from cryptography import x509
 
@@ -18,8 +19,9 @@ from podgate.cli.install import install
 from podgate.kube import errors, resources, tasks
 from podgate.kube.client import Client, Patch
 from podgate.sandbox.control_plane import ControlPlane
+from podgate.sandbox.instance import Instance
 from podgate.sandbox.waiting import eventually
-from tests.cert_manager import ISSUED_SECRET, Issuer, example
+from tests.cert_manager import EXAMPLE, ISSUED_SECRET, Issuer, example
 
 LOOPBACK = "127.0.0.1"
 ON_CONFIG_MAPS = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}]
@@ -97,9 +99,14 @@ class Cluster:
 
 
 @pytest.fixture(scope="module")
-async def admin():
+async def bare():
     async with ControlPlane(scheduler=False, controller_manager=False) as plane:
-        yield plane.client
+        yield plane
+
+
+@pytest.fixture(scope="module")
+def admin(bare):
+    return bare.client
 
 
 @pytest.fixture
@@ -233,3 +240,12 @@ async def test_a_bundle_that_cert_manager_injects_is_left_to_it(cluster):
     await store.publish(cluster.admin, resources.MUTATING_WEBHOOKS, configuration, store.content(secret, "ca.crt"))
     await cluster.serve(await starting)
     await cluster.admit()
+
+
+async def test_podgate_becomes_available_with_the_flag_that_the_example_adds(cluster, bare):
+    built = yaml.safe_load_all((await bare.kubectl("kustomize", str(EXAMPLE))).stdout)
+    templates = [body["spec"]["template"] for body in built if body["kind"] == "Deployment"]
+    (flag,) = {template["spec"]["containers"][0]["args"][-1] for template in templates}
+    await cluster.issue(Issuer().secret(rsa=True))
+    async with Instance(bare.kubeconfig, bare.directory, flag):
+        assert await cluster.stored() is None

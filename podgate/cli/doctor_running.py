@@ -1,0 +1,117 @@
+"""doctor's checks of what should be running: the pods, the leader, the certificate and the webhook."""
+
+import base64
+import re
+import time
+from collections.abc import AsyncIterator, Iterable
+
+from cryptography import x509
+
+from podgate.api import names
+from podgate.api.raw import Json, dig
+from podgate.certs import issue, store
+from podgate.cli import doctor_install, leadership
+from podgate.cli.finding import APPLY, KUBECTL, READ_LOG, Finding
+from podgate.controller.pods import condition
+from podgate.controller.status import trouble
+from podgate.controller.status.trouble import Trouble
+from podgate.core import times, words
+from podgate.kube import errors, resources
+from podgate.kube.client import Client
+
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_RENEW = f"a running podgate mends that by itself, so {READ_LOG}; with cert-manager, look at the Certificate"
+
+
+async def deployments(client: Client) -> AsyncIterator[Finding]:
+    if await doctor_install.runs_outside(client):
+        return
+    ours = {body["metadata"]["name"] for body in doctor_install.shipped() if body["kind"] == "Deployment"}
+    for body in await client.items(resources.DEPLOYMENTS, names.NAMESPACE):
+        if body["metadata"]["name"] in ours:
+            labels = ",".join(map("=".join, body["spec"]["selector"]["matchLabels"].items()))
+            if finding := _unready(body, await client.items(resources.PODS, names.NAMESPACE, labels=labels)):
+                yield finding
+
+
+def _unready(deployment: Json, pods: list[Json]) -> Finding | None:
+    name, wanted = deployment["metadata"]["name"], deployment["spec"]["replicas"]
+    if not wanted:
+        return Finding(f"Deployment {name} is scaled to 0", f"run `{KUBECTL} scale deployment/{name} --replicas=2`")
+    for pod in pods:  # Even if enough are ready: those of the last version stay when an upgrade fails.
+        for container in dig(pod, "status", "containerStatuses") or ():
+            reason = dig(container, "state", "waiting", "reason")
+            if reason in _PULL_FAILURES:
+                return Finding(
+                    f"Deployment {name} cannot pull the image {container['image']} ({reason})",
+                    f"push the image to a registry that the nodes can reach, and {APPLY}",
+                )
+            if reason == "CrashLoopBackOff":
+                mend = f"read `{KUBECTL} logs --previous {pod['metadata']['name']}`"
+                return Finding(f"a pod of Deployment {name} keeps crashing", mend)
+    if (ready := dig(deployment, "status", "readyReplicas") or 0) >= wanted:
+        return None
+    hints = [condition(deployment, "ReplicaFailure")]
+    hints += [condition(pod, "PodScheduled") for pod in pods]
+    why = next((f": {hint['message']}" for hint in hints if hint.get("message")), "")
+    problem = f"Deployment {name} has {ready} of {words.count(wanted, 'replica')} ready{why}"
+    return Finding(problem, f"read `{KUBECTL} describe pods` and `{KUBECTL} logs deployment/{name}`")
+
+
+async def leader(client: Client) -> AsyncIterator[Finding]:
+    if problem := await leadership.problem(client):
+        yield Finding(f"no pod is released, since {problem}", f"start the controller; if it runs, {READ_LOG}")
+
+
+async def certificate(client: Client) -> AsyncIterator[Finding]:
+    name = await _tls_secret(client)
+    secret = await client.find(resources.SECRETS, name, names.NAMESPACE)
+    chain = store.certificates(store.content(secret, "tls.crt"))
+    if not chain:
+        yield Finding(f"Secret {name} is missing or holds no certificate", _RENEW)
+        return
+    if (end := chain[0].not_valid_after_utc.timestamp()) < time.time():
+        yield Finding(f"the certificate in Secret {name} expired at {times.show(end)}", _RENEW)
+    for resource in (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS):
+        webhooks = dig(await client.find(resource, names.WEBHOOK_CONFIGURATION), "webhooks") or ()
+        if wrong := [each["name"] for each in webhooks if not _trusts(each["clientConfig"].get("caBundle"), chain)]:
+            yield Finding(f"the caBundle of {words.some(wrong)} lacks the authority of podgate's certificate", _RENEW)
+
+
+async def _tls_secret(client: Client) -> str:
+    """The Secret that the Deployments name with --tls-secret, else podgate's own."""
+    for body in await client.items(resources.DEPLOYMENTS, names.NAMESPACE):
+        for container in body["spec"]["template"]["spec"]["containers"]:
+            if named := re.search(r"--tls-secret[= ](\S+)", " ".join(container.get("args") or ())):
+                return named[1]
+    return names.TLS_SECRET
+
+
+def _trusts(bundle: str | None, chain: Iterable[x509.Certificate]) -> bool:
+    authorities = store.certificates(base64.b64decode(bundle or ""))
+    return any(issue.signed(link, authority) for link in chain for authority in authorities)
+
+
+async def webhook(client: Client) -> AsyncIterator[Finding]:
+    """Have the API server call the webhook, by the controller's own dry run."""
+    webhooks = dig(await client.find(resources.MUTATING_WEBHOOKS, names.WEBHOOK_CONFIGURATION), "webhooks") or ()
+    probe = next((each for each in webhooks if dig(each, "objectSelector", "matchLabels", names.PROBE_LABEL)), None)
+    if probe is None:
+        yield Finding("the webhooks have no rules, so no pod is gated", "start the controller, which writes them")
+        return
+    patch = {"metadata": {"labels": probe["objectSelector"]["matchLabels"]}}
+    try:
+        await client.patch(resources.PODGATES, names.PODGATE, patch, dry_run=True)
+    except errors.ApiError as error:
+        if not trouble.is_webhook_failure(str(error)):
+            raise
+        mend = "start the webhook; if it runs, open its port 8443 to the API server in firewalls and NetworkPolicies"
+        yield Finding(f"the API server cannot call the webhook: {error}", _RENEW if "x509" in str(error) else mend)
+
+
+async def health(client: Client) -> AsyncIterator[Finding]:
+    """Pass on what only a live leader knows."""
+    degraded = condition(await client.find(resources.PODGATES, names.PODGATE) or {}, "Degraded")
+    found_elsewhere = degraded.get("reason") in (Trouble.WEBHOOK_UNREACHABLE, Trouble.CLUSTER_NOT_CONNECTED)
+    if degraded.get("status") == "True" and not found_elsewhere and not await leadership.problem(client):
+        yield Finding(f"podgate is Degraded: {degraded['message']}", f"mend what that names; for more, {READ_LOG}")
