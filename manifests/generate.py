@@ -1,12 +1,18 @@
-"""Writes crds/*.yaml and docs/api.md from the types in podgate.api. Run `make generate` after changing one."""
+"""Writes crds/*.yaml and docs/api.md from the types in podgate.api, and the PrometheusRule from alerts.yaml.
+
+Run `make generate` after changing one.
+"""
 
 from pathlib import Path
 
+import yaml
+
 from podgate import manifests
-from podgate.api import crd, kinds
+from podgate.api import crd, kinds, names
 from podgate.manifests import reference
 
 DIRECTORY = Path(__file__).resolve().parent / "crds"
+MONITORING = DIRECTORY.parent / "monitoring"
 REFERENCE = DIRECTORY.parents[1] / "docs" / "api.md"
 _HEADER = "# Generated from podgate/api by `python -m podgate.manifests.generate`. Do not edit.\n"
 
@@ -20,7 +26,16 @@ def api_reference() -> str:
     return reference.render([crd.crd(kind) for kind in kinds.KINDS])
 
 
+def prometheus_rule() -> str:
+    """The alerts as the Prometheus Operator takes them."""
+    metadata = {"name": "podgate", "namespace": names.NAMESPACE, "labels": {"app.kubernetes.io/name": "podgate"}}
+    spec = yaml.safe_load((MONITORING / "alerts.yaml").read_bytes())
+    rule = {"apiVersion": "monitoring.coreos.com/v1", "kind": "PrometheusRule", "metadata": metadata, "spec": spec}
+    return _HEADER.replace("podgate/api", "alerts.yaml") + manifests.dump([rule])
+
+
 def main() -> None:
+    (MONITORING / "prometheus-rule.yaml").write_text(prometheus_rule(), encoding="utf-8")
     for name, text in files().items():
         (DIRECTORY / name).write_text(text, encoding="utf-8")
     REFERENCE.write_text(api_reference(), encoding="utf-8")
