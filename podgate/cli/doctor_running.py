@@ -1,11 +1,8 @@
 """doctor's checks of what should be running: the pods, the leader, the certificate and the webhook."""
 
-import base64
 import re
 import time
-from collections.abc import AsyncIterator, Iterable
-
-from cryptography import x509
+from collections.abc import AsyncIterator
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
@@ -64,32 +61,26 @@ async def leader(client: Client) -> AsyncIterator[Finding]:
 
 
 async def certificate(client: Client) -> AsyncIterator[Finding]:
-    name = await _tls_secret(client)
-    secret = await client.find(resources.SECRETS, name, names.NAMESPACE)
-    chain = store.certificates(store.content(secret, "tls.crt"))
+    name = await _secret_in_use(client)
+    chain = store.certificates(store.content(await client.find(resources.SECRETS, name, names.NAMESPACE), "tls.crt"))
     if not chain:
         yield Finding(f"Secret {name} is missing or holds no certificate", _RENEW)
         return
     if (end := chain[0].not_valid_after_utc.timestamp()) < time.time():
         yield Finding(f"the certificate in Secret {name} expired at {times.show(end)}", _RENEW)
     for resource in (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS):
-        webhooks = dig(await client.find(resource, names.WEBHOOK_CONFIGURATION), "webhooks") or ()
-        if wrong := [each["name"] for each in webhooks if not _trusts(each["clientConfig"].get("caBundle"), chain)]:
-            yield Finding(f"the caBundle of {words.some(wrong)} lacks the authority of podgate's certificate", _RENEW)
+        bundles = store.trusted(await client.find(resource, names.WEBHOOK_CONFIGURATION) or {})
+        if not all(any(issue.signed(link, authority) for link in chain for authority in each) for each in bundles):
+            title = f"{resource.kind} {names.WEBHOOK_CONFIGURATION}"
+            yield Finding(f"a caBundle of {title} lacks the authority of the certificate in Secret {name}", _RENEW)
 
 
-async def _tls_secret(client: Client) -> str:
-    """The Secret that the Deployments name with --tls-secret, else podgate's own."""
-    for body in await client.items(resources.DEPLOYMENTS, names.NAMESPACE):
-        for container in body["spec"]["template"]["spec"]["containers"]:
-            if named := re.search(r"--tls-secret[= ](\S+)", " ".join(container.get("args") or ())):
-                return named[1]
-    return names.TLS_SECRET
-
-
-def _trusts(bundle: str | None, chain: Iterable[x509.Certificate]) -> bool:
-    authorities = store.certificates(base64.b64decode(bundle or ""))
-    return any(issue.signed(link, authority) for link in chain for authority in authorities)
+async def _secret_in_use(client: Client) -> str:
+    deployment = await client.find(resources.DEPLOYMENTS, names.WEBHOOK_SERVICE, names.NAMESPACE)
+    containers = dig(deployment, "spec", "template", "spec", "containers") or ()
+    arguments = " ".join(argument for container in containers for argument in container.get("args", ()))
+    given = re.search(r"--tls-secret[= ](\S+)", arguments)
+    return given[1] if given else names.TLS_SECRET
 
 
 async def webhook(client: Client) -> AsyncIterator[Finding]:

@@ -14,23 +14,23 @@ from podgate.kube.client import Client, Patch
 
 log = logging.getLogger(__name__)
 
-_IN_CLUSTER_ONLY = ("Deployment", "Service", "PodDisruptionBudget")
+IN_CLUSTER_ONLY = ("Deployment", "Service", "PodDisruptionBudget")
 _OWN_ROLES = ("podgate", "podgate-remote")
 _PATIENCE_SECONDS = 60
 
 
 async def install(client: Client, url: str) -> None:
     """Apply the manifests with webhooks that call `url`, and return once the service account can start work."""
-    objects = [body for body in manifests.load(remote=True) if body["kind"] not in _IN_CLUSTER_ONLY]
+    objects = [body for body in manifests.load(remote=True) if body["kind"] not in IN_CLUSTER_ONLY]
     for body in objects:
         if "webhooks" in body:
             await _redirect(client, body, url)
-        await _until(f"{_title(body)} could not be applied", partial(_applied, client, body))
+        await _until(f"{title(body)} could not be applied", partial(_applied, client, body))
     for body in objects:
         if body["kind"] == resources.CRDS.kind:
-            await _until(f"{_title(body)} was not established", partial(_established, client, body))
+            await _until(f"{title(body)} was not established", partial(_established, client, body))
         elif body["kind"] in ("Role", "ClusterRole"):
-            await _until(f"{_title(body)} did not take effect", partial(_granted, client, body))
+            await _until(f"{title(body)} did not take effect", partial(_granted, client, body))
 
 
 async def _redirect(client: Client, configuration: Json, url: str) -> None:
@@ -47,7 +47,7 @@ async def _redirect(client: Client, configuration: Json, url: str) -> None:
         if webhook["name"] in in_cluster
     ]
     if changes:
-        log.warning("%s now calls %s instead of the Service in the cluster", _title(configuration), url)
+        log.warning("%s now calls %s instead of the Service in the cluster", title(configuration), url)
         await client.patch(resource, name, {"webhooks": changes}, kind=Patch.STRATEGIC)
 
 
@@ -57,7 +57,7 @@ async def _applied(client: Client, body: Json) -> bool:
     except errors.Conflict:  # Another install created it at the same moment.
         return False
     except errors.ApiError as error:
-        raise errors.ApiError(error.status, f"cannot install {_title(body)}: {error}", error.path) from error
+        raise errors.ApiError(error.status, f"cannot install {title(body)}: {error}", error.path) from error
     return True
 
 
@@ -67,15 +67,18 @@ async def _established(client: Client, crd: Json) -> bool:
 
 
 async def _granted(client: Client, role: Json) -> bool:
-    for right in _rights(role):
-        question = {"user": names.USERNAME, "resourceAttributes": right}
-        review = await client.create(resources.ACCESS_REVIEWS, {"spec": question})
-        if not review["status"]["allowed"]:
+    for right in rights(role):
+        if not await allowed(client, right):
             return False
     return True
 
 
-def _rights(role: Json) -> Iterator[Json]:
+async def allowed(client: Client, right: Json) -> bool:
+    question = {"user": names.USERNAME, "resourceAttributes": right}
+    return bool((await client.create(resources.ACCESS_REVIEWS, {"spec": question}))["status"]["allowed"])
+
+
+def rights(role: Json) -> Iterator[Json]:
     """Everything that a role lets the service account do. Roles of other names are for people."""
     if role["metadata"]["name"] not in _OWN_ROLES:
         return
@@ -104,5 +107,5 @@ async def _until(failure: str, check: Callable[[], Awaitable[bool]]) -> None:
         raise errors.KubeError(f"{failure} in {_PATIENCE_SECONDS} s; look at it with kubectl describe") from error
 
 
-def _title(body: Json) -> str:
+def title(body: Json) -> str:
     return f"{body['kind']} {body['metadata']['name']}"

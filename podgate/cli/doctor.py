@@ -1,0 +1,69 @@
+"""`podgate doctor`: the usual mistakes in an install, each with its mend. It changes nothing."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+
+import click
+
+from podgate.cli import doctor_install, doctor_running, doctor_use, options, show
+from podgate.cli.finding import Finding
+from podgate.core import words
+from podgate.kube import errors
+from podgate.kube.client import Client
+
+_Check = Callable[[Client], AsyncIterator[Finding]]
+
+# Causes come before their effects, so the first finding is the one to mend first.
+CHECKS: dict[str, _Check] = {
+    "version": doctor_install.version,
+    "manifests": doctor_install.objects,
+    "rights": doctor_install.rights,
+    "deployments": doctor_running.deployments,
+    "leader": doctor_running.leader,
+    "certificate": doctor_running.certificate,
+    "webhook": doctor_running.webhook,
+    "health": doctor_running.health,
+    "namespaces": doctor_use.namespaces,
+    "quotas": doctor_use.quotas,
+    "clusters": doctor_use.clusters,
+}
+
+
+@click.command()
+@options.output
+@options.connected
+async def doctor(client: Client, output: str) -> None:
+    """Check the install, and say how to mend what is wrong. Exits with 1 if anything is."""
+    results = await examine(client)
+    findings = [{"check": check, **each._asdict()} for check, found in results.items() for each in found]
+    if output == "json":
+        show.as_json({"ok": not findings, "checks": list(results), "findings": findings})
+    else:
+        for check, found in results.items():
+            show.line(f"{'FAIL' if found else 'ok':6}{check}")
+            for finding in found:
+                show.line(f"        {finding.problem}")
+                show.line(f"          Mend: {finding.mend}")
+        show.line()
+        show.line(f"{words.count(len(findings), 'problem')}; begin with the first." if findings else "All is well.")
+    if findings:
+        raise click.exceptions.Exit(1)
+
+
+async def examine(client: Client) -> dict[str, list[Finding]]:
+    """Return the findings of each check."""
+    if absent := await doctor_install.absence(client):
+        return {"manifests": [absent]}
+    return dict(zip(CHECKS, await asyncio.gather(*(_run(check, client) for check in CHECKS.values())), strict=True))
+
+
+async def _run(check: _Check, client: Client) -> list[Finding]:
+    found = []
+    try:
+        async for finding in check(client):
+            found.append(finding)
+    except errors.KubeError as error:
+        denied = isinstance(error, errors.ApiError) and error.status == 403
+        mend = "run doctor as a cluster admin" if denied else "mend the problems above, and run doctor again"
+        found.append(Finding(f"this could not be checked: {error}", mend))
+    return found

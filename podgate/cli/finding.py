@@ -1,0 +1,14 @@
+"""What `podgate doctor` reports."""
+
+from typing import NamedTuple
+
+from podgate.api import names
+
+APPLY = "run `podgate manifests --image IMAGE | kubectl apply -f -`"
+KUBECTL = f"kubectl -n {names.NAMESPACE}"
+READ_LOG = f"read `{KUBECTL} logs deployment/podgate-controller`"
+
+
+class Finding(NamedTuple):
+    problem: str
+    mend: str
