@@ -120,5 +120,10 @@ async def _operate(leader: Leader, reclaim_signals: Callable[[], None]) -> None:
     finally:
         await leader.stop()
         await tasks.cancel(*operator)
+        await tasks.cancel(*filter(_is_kopfs, asyncio.all_tasks()))  # Its API discovery would retry for a minute.
     for task in done:
         task.result()
+
+
+def _is_kopfs(task: asyncio.Task[Any]) -> bool:
+    return any(frame.f_globals["__name__"].startswith("kopf.") for frame in task.get_stack(limit=1))

@@ -100,7 +100,8 @@ class Informer:
         if len(self._seen) > _QUICKER_TO_LIST and self.synced.is_set():
             with contextlib.suppress(TimeoutError, errors.KubeError, ValueError):
                 async with asyncio.timeout(_CATCH_UP_SECONDS):
-                    return await self._reach_current_version()
+                    await self._reach_current_version()
+                return
             log.info("the watch of %s has not caught up, so they are listed again", self._what)
         await self.resync()
 

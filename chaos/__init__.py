@@ -1,0 +1,1 @@
+"""`make chaos`: podgate under faults, judged by an observer that shares no code with it."""

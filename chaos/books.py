@@ -1,0 +1,125 @@
+"""The invariants, checked on raw pods. It imports nothing of podgate's, so that a mistake there is not repeated."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+Pod = dict[str, Any]
+
+_RACE_SECONDS = 2
+"""How soon after a late patch another leader's release may land without having known of it."""
+
+
+class Cap(NamedTuple):
+    name: str
+    namespaces: tuple[str, ...]
+    pods: int
+    cpus: int
+
+
+class Patch(NamedTuple):
+    """A write to the pod of this name, on top of this version."""
+
+    pod: str
+    version: str
+
+
+class Release(NamedTuple):
+    patch: Patch
+    namespace: str
+    cpus: int
+    seen_at: float
+
+
+class Overshoot(NamedTuple):
+    cap: Cap
+    pods: int
+    cpus: int
+    releases: list[Release]
+    """The release that passed the cap, last, after those just before it whose pods still count."""
+
+    def is_due_to(self, late: Collection[Patch]) -> bool:
+        """Whether it is a late patch that passed the cap, or the cap would hold without those that it raced with."""
+        excused = [release for release in self.releases if release.patch in late]
+        fits = self.pods - len(excused) <= self.cap.pods
+        fits &= self.cpus - sum(release.cpus for release in excused) <= self.cap.cpus
+        return fits or self.releases[-1] in excused
+
+    def __str__(self) -> str:
+        use = f"{self.pods} of {self.cap.pods} pods and {self.cpus} of {self.cap.cpus} CPUs"
+        return f"overshoot: the release of {self.releases[-1].patch.pod} took {self.cap.name} to {use}"
+
+
+class Books:
+    """Pod names must be unique across namespaces and never used again, and CPU requests whole numbers."""
+
+    def __init__(self, caps: Sequence[Cap], real_nodes: Collection[str]) -> None:
+        self.pods: dict[str, Pod] = {}
+        """At home, by name."""
+        self.delegates: dict[str, Pod] = {}
+        """In the remote cluster, by UID."""
+        self.runs: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """For the UID of each pod at home, the node of each pod that has run as it, by that pod's UID."""
+        self.overshoots: list[Overshoot] = []
+        self.releases = 0
+        self.version = 0
+        """The newest that was seen at home."""
+        self._caps = caps
+        self._real_nodes = real_nodes
+        self._charged: dict[str, Release] = {}
+
+    def see_home(self, present: Sequence[Pod], gone: Sequence[Pod], now: float) -> None:
+        """Take in changes that the cluster showed at one moment: a watch's event, or a list."""
+        for pod in (*present, *gone):
+            self.version = max(self.version, int(pod["metadata"]["resourceVersion"]))
+            self._note_run(pod["metadata"]["uid"], pod)
+        for pod in gone:
+            self.pods.pop(pod["metadata"]["name"], None)
+        for pod in (*gone, *(pod for pod in present if not _counts(pod))):
+            self._charged.pop(pod["metadata"]["name"], None)
+        for pod in present:
+            if _counts(pod) and pod["metadata"]["name"] not in self._charged:
+                self._charge(pod, now)
+            self.pods[pod["metadata"]["name"]] = pod
+
+    def see_remote(self, present: Sequence[Pod], gone: Sequence[Pod], _: float) -> None:
+        for pod in (*present, *gone):
+            self._note_run(source_uid(pod), pod)
+            self.delegates[pod["metadata"]["uid"]] = pod
+        for pod in gone:
+            del self.delegates[pod["metadata"]["uid"]]
+
+    def second_runs(self) -> list[str]:
+        return [f"second run: pod {uid} ran on {sorted(on.values())}" for uid, on in self.runs.items() if len(on) > 1]
+
+    def _charge(self, pod: Pod, now: float) -> None:
+        name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+        before = self.pods[name]["metadata"]["resourceVersion"] if name in self.pods else ""
+        cpus = sum(int(container["resources"]["requests"]["cpu"]) for container in pod["spec"]["containers"])
+        self._charged[name] = Release(Patch(name, before), namespace, cpus, now)
+        self.releases += 1
+        for cap in (cap for cap in self._caps if namespace in cap.namespaces):
+            under = [release for release in self._charged.values() if release.namespace in cap.namespaces]
+            cpus = sum(release.cpus for release in under)
+            if len(under) > cap.pods or cpus > cap.cpus:
+                recent = [release for release in under if release.seen_at >= now - _RACE_SECONDS]
+                self.overshoots.append(Overshoot(cap, len(under), cpus, recent))
+
+    def _note_run(self, uid: str, pod: Pod) -> None:
+        if (node := pod["spec"].get("nodeName")) in self._real_nodes:
+            self.runs[uid][pod["metadata"]["uid"]] = node
+
+
+def source_uid(delegate: Pod) -> str:
+    return str(delegate["metadata"]["labels"]["podgate.dev/source-uid"])
+
+
+def has_ended(pod: Pod) -> bool:
+    return pod["status"]["phase"] in ("Succeeded", "Failed")
+
+
+def _counts(pod: Pod) -> bool:
+    """Whether a pod may be running: here, for it has no gate, or elsewhere, for it has podgate's finalizer."""
+    is_away = "podgate.dev/remote" in pod["metadata"].get("finalizers", ())
+    is_over = has_ended(pod) or pod["metadata"].get("deletionGracePeriodSeconds") == 0  # As for a ResourceQuota.
+    return (is_away or not pod["spec"].get("schedulingGates")) and not is_over

@@ -1,0 +1,134 @@
+"""Two controllers and one Lease: the standby takes over, and a leader that wakes too late starts nothing."""
+
+import asyncio
+import signal
+
+import pytest
+
+from chaos import rig as rigs
+from chaos.rig import LEASE_SECONDS, REMOTE
+from podgate.api import names
+from podgate.core import times
+from podgate.kube import resources
+from podgate.sandbox.waiting import eventually
+from tests import builders
+from tests.cluster.helpers import Tenant
+from tests.cluster.remote.targets import wanting
+from tests.cluster.rollouts import Class
+
+
+@pytest.fixture(scope="module")
+async def rig(tmp_path_factory):
+    async with rigs.start(tmp_path_factory.mktemp("logs")) as rig:
+        yield rig
+
+
+async def new_tenant(rig, namespace):
+    await rig.add_namespace(namespace)
+    return Tenant(rig.home, namespace)
+
+
+async def leader_and_standby(rig):
+    for each in rig.controllers:
+        await eventually(each.is_ready)
+    leader = await rig.leader()
+    return leader, *(rig.controllers.keys() - {leader})
+
+
+async def taken_over(rig, standby):
+    """Wait until the standby leads, and return for how many seconds the Lease had not been renewed."""
+    renewals = []
+
+    async def check():
+        spec = (await rig.home.client.get(resources.LEASES, names.LEASE, names.NAMESPACE))["spec"]
+        if (spec.get("holderIdentity") or "").endswith(f":{standby.port}"):
+            return spec["acquireTime"]
+        renewals.append(spec["renewTime"])
+
+    return times.parse(await eventually(check)) - times.parse(renewals[-1])
+
+
+async def test_a_leader_that_wakes_past_its_lease_starts_no_release_eviction_or_delegate(rig):
+    tenant, client = await new_tenant(rig, "frozen"), rig.home.client
+    policy = Class(tenant)
+    await policy.put(cluster={"nodeSelector": {"name": "blue"}})
+    await policy.deploy(1)
+    await tenant.quota(hard={"pods": "1"})
+    await tenant.create("local")
+    await tenant.create("remote", **wanting(REMOTE))
+    await tenant.quota_shows(waitingPods=2)
+    old, new = await leader_and_standby(rig)
+    writes, looks_at_the_lease = [], asyncio.Queue()
+
+    async def allow_only_the_lease(call):
+        if call.method != "GET" and "/leases/" not in call.path:
+            call.throttle()
+
+    async def note_writes_and_hide_the_lease(call):
+        if call.method != "GET" and "/pods" in call.path and not call.path.endswith("/status"):
+            writes.append(f"{call.method} {call.path}")
+        elif "/leases/" in call.path:
+            looks_at_the_lease.put_nowait(call)
+            call.throttle()
+
+    # The new leader cannot do the work that comes up, and only its own clock can tell the old one to leave it alone.
+    rig.controllers[new].hook = allow_only_the_lease
+    old.server.send_signal(signal.SIGSTOP)
+    try:
+        assert await taken_over(rig, new) >= LEASE_SECONDS
+        await client.apply(builders.pod_quota(namespace=tenant.namespace, hard={"pods": "9"}), manager="test")
+        moved = {"cluster": {"nodeSelector": {"name": "green"}}, "rollout": {"evict": True, "maxUnavailable": 1}}
+        await client.patch(resources.PLACEMENT_CLASSES, policy.name, {"spec": moved})
+        rig.controllers[old].hook = rig.remote_link.hook = note_writes_and_hide_the_lease
+        old.server.send_signal(signal.SIGCONT)
+        for _ in range(6):
+            await asyncio.wait_for(looks_at_the_lease.get(), 30)
+        assert not writes
+    finally:
+        old.server.send_signal(signal.SIGCONT)
+        for link in (*rig.controllers.values(), rig.remote_link):
+            link.hook = None
+
+    async def all_of_it_was_there_to_do():
+        pods = [pod for pod in await tenant.pods() if pod["status"]["phase"] == "Running"]
+        clusters = {pod["metadata"].get("labels", {}).get(names.CLUSTER_LABEL) for pod in pods}
+        assert clusters == {None, REMOTE, "green"}
+        return True
+
+    await eventually(all_of_it_was_there_to_do)
+
+
+async def test_a_standby_whose_watch_lags_catches_up_before_it_releases_and_lists_no_pods(rig):
+    tenant = await new_tenant(rig, "lagging")
+    await Tenant(rig.home, "default").burst(501, schedulerName="none")
+    await tenant.quota(hard={"requests.cpu": "2"})
+    old, new = await leader_and_standby(rig)
+    link, stalled, lists = rig.controllers[new], asyncio.Event(), []
+
+    async def stall_one_watch_of_pods(call):
+        if call.path == "/api/v1/pods" and "watch" in call.query and not stalled.is_set():
+            stalled.set()
+            await caught_up.wait()
+        elif call.path == "/api/v1/pods" and call.query.get("limit", "1") != "1":
+            lists.append(call.query)
+
+    # The standby sees a pod wait, and then misses the release of another one, which takes the room.
+    await tenant.create("waiter", cpu="3")
+    await tenant.waits("waiter", "ExceedsQuota")
+    caught_up, link.hook = asyncio.Event(), stall_one_watch_of_pods
+    link.cut()
+    link.restore()
+    await stalled.wait()
+    await tenant.create("unseen", cpu="2")
+    await tenant.released("unseen")
+    await old.server.stop()
+    await rig.home.client.apply(
+        builders.pod_quota(namespace=tenant.namespace, hard={"requests.cpu": "3"}), manager="test"
+    )
+
+    await tenant.waits("waiter", "WaitingForQuota")
+    assert await rig.leader() is new
+    assert not lists
+    caught_up.set()
+    await tenant.delete("unseen")
+    await tenant.released("waiter")
