@@ -9,6 +9,7 @@ from podgate.controller.remote import delegate, needs
 from podgate.controller.remote.link import Link
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
+from podgate.kube.resources import Resource
 
 RESOURCES = {needs.CONFIG_MAP: resources.CONFIG_MAPS, needs.SECRET: resources.SECRETS}
 DATA_FIELDS = ("data", "binaryData")
@@ -75,35 +76,37 @@ async def remove(link: Link, copy: Copy) -> None:
 
 
 async def everything(link: Link, home: Client) -> list[Copy]:
-    """List our copies. An account that may not do so in the whole target is asked about each namespace in turn."""
-    copies = []
-    for kind in RESOURCES:
-        listed = await _listed(link, kind, None)
-        if listed is None:
-            listed = []
-            for namespace in await _possible_namespaces(link, home):
-                listed += await _listed(link, kind, namespace) or ()
-        copies += listed
-    return copies
+    namespaces = {*(link.spec.namespaces or {}).values(), *(namespace for namespace, _ in link.delegates)}
+    return [
+        Copy(link.name, kind, body["metadata"]["namespace"], body["metadata"]["name"])
+        for kind, resource in RESOURCES.items()
+        for body in await listed(_client(link), resource, link.origin, home, namespaces)
+    ]
 
 
-async def _listed(link: Link, kind: str, namespace: str | None) -> list[Copy] | None:
-    """None if that is forbidden."""
-    ours = f"{names.ORIGIN_LABEL}={link.origin}"
-    pages = _client(link).pages(RESOURCES[kind], namespace, labels=ours, metadata_only=True)
+async def listed(target: Client, resource: Resource, origin: str, home: Client, namespaces: set[str]) -> list[Json]:
+    """List our copies of one kind, less their content.
+
+    An account that may not do so in the whole target is asked about `namespaces`, and home's, in turn.
+    """
+    found = await _if_allowed(target, resource, origin, None)
+    if found is None:
+        pages = home.pages(resources.NAMESPACES, metadata_only=True)
+        at_home = {item["metadata"]["name"] async for page in pages for item in page["items"]}
+        found = []
+        for namespace in at_home | namespaces:
+            found += await _if_allowed(target, resource, origin, namespace) or ()
+    return found
+
+
+async def _if_allowed(target: Client, resource: Resource, origin: str, namespace: str | None) -> list[Json] | None:
+    pages = target.pages(resource, namespace, labels=f"{names.ORIGIN_LABEL}={origin}", metadata_only=True)
     try:
-        found = [item["metadata"] async for page in pages for item in page["items"]]
+        return [item async for page in pages for item in page["items"]]
     except errors.ApiError as error:
         if error.status != 403:
             raise
         return None
-    return [Copy(link.name, kind, each["namespace"], each["name"]) for each in found]
-
-
-async def _possible_namespaces(link: Link, home: Client) -> set[str]:
-    pages = home.pages(resources.NAMESPACES, metadata_only=True)
-    at_home = {item["metadata"]["name"] async for page in pages for item in page["items"]}
-    return {*at_home, *(link.spec.namespaces or {}).values(), *(namespace for namespace, _ in link.delegates)}
 
 
 async def _delete(link: Link, copy: Copy, found: Json) -> None:

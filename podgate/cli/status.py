@@ -126,6 +126,8 @@ def _print_health(install: Json | None, no_leader: str | None) -> None:
         show.line(f"Leader: {install.get('leader')}")
     if install:
         show.line(f"Waiting pods: {install.get('waitingPods', 0)}")
+        for pod in install.get("unplacedPods") or ():
+            show.line(f"  {pod['namespace']}/{pod['name']}: {pod['message']}")
 
 
 def _print_quotas(heading: str, quotas: list[Json]) -> None:

@@ -1,4 +1,4 @@
-"""Which cluster is at the other end of a connection."""
+"""Which cluster is at the other end of a connection, and who it takes us for."""
 
 import asyncio
 import logging
@@ -21,6 +21,10 @@ async def cluster_ids(client: Client) -> tuple[str, ...]:
     declared = await _declared_ids(client)
     system = await client.get(resources.NAMESPACES, "kube-system")
     return tuple(dict.fromkeys((*declared, system["metadata"]["uid"])))
+
+
+async def user(client: Client) -> str:
+    return str((await client.create(resources.SELF_REVIEWS, {}))["status"]["userInfo"]["username"])
 
 
 async def follow(client: Client, on_read: Callable[[tuple[str, ...]], None]) -> None:

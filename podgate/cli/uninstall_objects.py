@@ -1,0 +1,107 @@
+"""What podgate has in its own cluster: the objects of its manifests, and those that it made while it ran."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from podgate import manifests
+from podgate.api import names
+from podgate.api.raw import Json
+from podgate.controller import owned
+from podgate.kube import errors, resources
+from podgate.kube.client import Client, Patch
+from podgate.kube.resources import Resource
+
+_PATIENCE_SECONDS = 120
+_POLL_SECONDS = 0.25
+_WEBHOOKS = (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS)
+
+
+class Thing(NamedTuple):
+    resource: Resource
+    body: Json
+
+    @property
+    def name(self) -> str:
+        return str(self.body["metadata"]["name"])
+
+    @property
+    def namespace(self) -> str | None:
+        namespace: str | None = self.body["metadata"].get("namespace")
+        return namespace
+
+    def __str__(self) -> str:
+        return f"{self.resource.kind} {'/'.join(filter(None, [self.namespace, self.name]))}"
+
+
+async def find(client: Client) -> list[Thing]:
+    """List what is there, in the order in which it is to go. What is in podgate's namespace goes with that."""
+    things = []
+    for node in await client.items(resources.NODES, labels=names.VIRTUAL_NODE_LABEL):
+        name = node["metadata"]["name"]
+        if name == names.virtual_node(node["metadata"]["labels"][names.VIRTUAL_NODE_LABEL]):
+            if lease := await client.find(resources.LEASES, name, "kube-node-lease"):
+                things.append(Thing(resources.LEASES, lease))
+            things.append(Thing(resources.NODES, node))
+    quotas = await client.items(resources.RESOURCE_QUOTAS)
+    things += [Thing(resources.RESOURCE_QUOTAS, body) for body in quotas if owned.NATIVE_QUOTA.owner_of(body)]
+    for manifest in reversed(manifests.load(remote=True)):
+        name, namespace = manifest["metadata"]["name"], manifest["metadata"].get("namespace")
+        is_apart = namespace != names.NAMESPACE or _runs_podgate(manifest)
+        if is_apart and (body := await client.find(resources.of(manifest), name, namespace)):
+            things.append(Thing(resources.of(manifest), body))
+    return things
+
+
+async def stop_gating(client: Client, things: list[Thing]) -> None:
+    await delete(client, [thing for thing in things if thing.resource in _WEBHOOKS])
+
+
+async def stop_podgate(client: Client, things: list[Thing]) -> None:
+    """Taking its rights away also stops a podgate that is slow to end, or that runs outside the cluster."""
+    await delete(client, [thing for thing in things if _runs_podgate(thing.body)])
+
+
+async def remove(client: Client) -> None:
+    things = await find(client)
+    await _drop_finalizers(client)
+    await delete(client, things)
+    await until_gone(client, things, _PATIENCE_SECONDS)
+
+
+async def delete(client: Client, things: Iterable[Thing]) -> None:
+    for thing in things:
+        if "deletionTimestamp" not in thing.body["metadata"]:
+            await client.delete(thing.resource, thing.name, thing.namespace, uid=thing.body["metadata"]["uid"])
+
+
+async def until_gone(client: Client, things: list[Thing], seconds: float) -> None:
+    deadline = asyncio.get_running_loop().time() + seconds
+    for thing in things:
+        uid = thing.body["metadata"]["uid"]
+        while (now := await client.find(thing.resource, thing.name, thing.namespace)) and now["metadata"]["uid"] == uid:
+            if asyncio.get_running_loop().time() > deadline:
+                raise errors.KubeError(
+                    f"{thing} is still being deleted after {seconds:g} s; see what holds it with kubectl describe, "
+                    "and run podgate uninstall again"
+                )
+            await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _drop_finalizers(client: Client) -> None:
+    with contextlib.suppress(errors.NotFound):  # The CRD is gone.
+        for target in await client.items(resources.TARGET_CLUSTERS):
+            held = target["metadata"].get("finalizers", [])
+            if names.FINALIZER in held:
+                path = f"/metadata/finalizers/{held.index(names.FINALIZER)}"
+                patch: list[Json] = [
+                    {"op": "test", "path": path, "value": names.FINALIZER},
+                    {"op": "remove", "path": path},
+                ]
+                await client.patch(resources.TARGET_CLUSTERS, target["metadata"]["name"], patch, kind=Patch.JSON)
+
+
+def _runs_podgate(body: Json) -> bool:
+    subjects = body.get("subjects") or ()
+    return body.get("kind") == "Deployment" or any(each["name"] == names.SERVICE_ACCOUNT for each in subjects)

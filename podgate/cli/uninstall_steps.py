@@ -1,0 +1,86 @@
+"""The work of `podgate uninstall`, in an order that is safe to break off at any point."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Iterable
+
+import click
+
+from podgate.api.raw import Json
+from podgate.cli import show, uninstall_sources, uninstall_targets
+from podgate.cli import uninstall_survey as survey
+from podgate.cli.uninstall_survey import Abroad, Unplaced
+from podgate.controller import patches
+from podgate.controller.pods import Pod
+from podgate.core import words
+from podgate.kube import errors
+from podgate.kube.client import Client, Patch
+from podgate.kube.resources import PODS
+
+_WRITERS = 16
+_ROUNDS = 10
+
+
+async def free(client: Client, who: str) -> list[Unplaced]:
+    """Free every waiting pod that can be, and return the others. A pod may change meanwhile, so this takes rounds."""
+    refused: dict[str, str] = {}
+
+    async def release(pod: Pod, patch: Json) -> None:
+        try:
+            await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, metadata_only=True)
+        except errors.ApiError as error:
+            if error.refused and not errors.is_stale(error):
+                refused[pod.uid] = str(error)
+
+    for _ in range(_ROUNDS):
+        waiting = await survey.waiting(client, who)
+        due = [(pod, override) for pod, override in waiting.freed if pod.uid not in refused]
+        if not due:
+            break
+        await _each(release(pod, override.patch) for pod, override in due)
+    else:
+        waiting = await survey.waiting(client, who)
+    for pod, _ in waiting.freed:
+        show.line(f"Cannot free {pod.namespace}/{pod.name}: {refused.get(pod.uid, 'no write to it succeeded')}")
+    if waiting.freed:
+        number = words.count(len(waiting.freed), "pod")
+        raise click.ClickException(f"{number} could not be freed; mend or delete them, and run this again")
+    return waiting.unplaced
+
+
+async def bring_home(client: Client, abroad: Abroad) -> None:
+    """Delegates and copies go first: until then, the finalizers are all that remembers them."""
+    await _each(uninstall_sources.keep_result(client, sent) for sent in abroad.sent)
+    await _each(map(uninstall_targets.empty, abroad.targets))
+    await _each(uninstall_sources.let_go(client, sent) for sent in abroad.sent)
+
+
+async def delete(client: Client, unplaced: list[Unplaced]) -> None:
+    await _each(client.delete(PODS, pod.name, pod.namespace, uid=pod.uid) for pod, _ in unplaced)
+
+
+async def tell(client: Client, unplaced: list[Unplaced]) -> None:
+    """Replace a message that promises the pod a cluster."""
+
+    async def write(pod: Pod) -> None:
+        patch = patches.scheduled_message(pod.version, survey.LEFT_MESSAGE)
+        with contextlib.suppress(errors.ApiError):  # The admin is told in any case.
+            await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status")
+
+    await _each(write(pod) for pod, _ in unplaced)
+
+
+async def _each(jobs: Iterable[Awaitable[None]]) -> None:
+    """Do a few jobs at a time. One that fails stops no other, and the first failure is raised at the end."""
+    due, failures = iter(jobs), []
+
+    async def work() -> None:
+        for job in due:
+            try:
+                await job
+            except errors.KubeError as error:
+                failures.append(error)
+
+    await asyncio.gather(*(work() for _ in range(_WRITERS)))
+    if failures:
+        raise failures[0]

@@ -1,0 +1,84 @@
+"""What `podgate uninstall` finds. Every step starts from a survey, so a second run goes on where the first ended."""
+
+import contextlib
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from podgate.api.names import Reason
+from podgate.api.raw import Json
+from podgate.cli import uninstall_sources
+from podgate.cli.uninstall_sources import Fate, Sent
+from podgate.cli.uninstall_targets import Target, Targets
+from podgate.controller import override
+from podgate.controller.pods import Pod
+from podgate.controller.remote import source
+from podgate.controller.sources import Sources
+from podgate.controller.state import State
+from podgate.kube import errors, identity
+from podgate.kube.client import Client
+
+_WHY_LEFT = "podgate was uninstalled before this pod had a cluster; delete it"
+LEFT_MESSAGE = f"{Reason.WAITING_FOR_CLUSTER}: {_WHY_LEFT}"
+
+
+class Unplaced(NamedTuple):
+    pod: Pod
+    why: str
+
+
+@dataclass
+class Waiting:
+    freed: list[tuple[Pod, override.Override]]
+    unplaced: list[Unplaced]
+
+
+@dataclass
+class Abroad:
+    targets: list[Target]
+    sent: list[Sent]
+
+    def having(self, *fates: Fate) -> list[Sent]:
+        return [each for each in self.sent if each.fate in fates]
+
+
+async def waiting(client: Client, who: str) -> Waiting:
+    state, _ = await _snapshot(client)
+    pods = [state.pods[uid] for uids in state.waiting.values() for uid in uids if not state.pods[uid].remote]
+    found = Waiting([], [])
+    for pod in sorted(pods, key=lambda pod: (pod.created, pod.namespace, pod.name)):
+        if pod.gated and pod.gated.message == LEFT_MESSAGE and not state.fleet.clusters:
+            found.unplaced.append(Unplaced(pod, _WHY_LEFT))  # What held it back may have gone with its class.
+            continue
+        try:
+            found.freed.append((pod, override.plan(state, pod, who=who, why="podgate uninstall")))
+        except override.Unplaced as why:
+            found.unplaced.append(Unplaced(pod, str(why)))
+    return found
+
+
+async def abroad(client: Client, targets: Targets) -> Abroad:
+    _, sources = await _snapshot(client)
+    pods = list(map(source.read, sources.away.pods.values()))
+    bodies: dict[str, Json | None] = {pod.cluster: None for pod in pods if pod.is_genuine}
+    bodies |= {
+        name: body for (_, name), body in sources.targets.objects.items() if "kubeconfigSecretRef" in body["spec"]
+    }
+    visited = await targets.visit(bodies, (await identity.cluster_ids(client))[-1])
+    by_name = {target.name: target for target in visited}
+    sent = []
+    for pod in sorted(pods, key=lambda pod: (pod.namespace, pod.name)):
+        binding = sources.bindings.of(pod)
+        recorded_id = binding.delegate.cluster_id if binding and binding.delegate else None
+        sent.append(uninstall_sources.judge(pod, by_name.get(pod.cluster) or Target(pod.cluster), recorded_id))
+    return Abroad(visited, sent)
+
+
+async def _snapshot(client: Client) -> tuple[State, Sources]:
+    state = State(time.time)
+    sources = Sources(client, state)
+    for informer in sources.informers:
+        with contextlib.suppress(errors.NotFound):  # Its CRD is gone.
+            await informer.list_once()
+    state.set_local_ids(await identity.cluster_ids(client))
+    return state, sources
