@@ -31,10 +31,11 @@ class Json(logging.Formatter):
         return json.dumps(entry)
 
 
+_Command = Callable[..., None]
 _FORMATS: dict[str, type[logging.Formatter]] = {"text": Text, "json": Json}
 
 
-def configured(command: Callable[..., None]) -> Callable[..., None]:
+def configured(command: _Command) -> _Command:
     """Give a command the options --log-format and --log-level."""
 
     @_choice("format", list(_FORMATS), "text", "Lines for people, or one JSON object to a line.")
@@ -53,7 +54,7 @@ def configured(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _choice(name: str, choices: list[str], default: str, help: str) -> Callable[[Any], Any]:
+def _choice(name: str, choices: list[str], default: str, help: str) -> Callable[[_Command], _Command]:
     return click.option(
         f"--log-{name}",
         type=click.Choice(choices, case_sensitive=False),
