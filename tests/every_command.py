@@ -1,6 +1,6 @@
 """Runs every command that takes a kubeconfig with the one that is named, and prints how each ended, as JSON.
 
-One process does for all of them, since starting one takes a second. It is not pytest's: some commands take over signals.
+One process does for all, since starting one takes a second. It is not pytest's: some commands take over signals.
 """
 
 import json

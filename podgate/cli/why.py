@@ -47,6 +47,7 @@ async def why(client: Client, name: str | None, file: IO[bytes] | None, output: 
 
 async def _predict(client: Client, pod: Pod, body: Json) -> Json:
     if not pod.gated:
+        await _check_installed(client)
         return {"waiting": False, "message": "it would not be gated, and would go straight to the scheduler"}
     state = await snapshot.take(client, with_pod=body)
     answer = _live(state, pod.uid)
@@ -59,6 +60,7 @@ async def _predict(client: Client, pod: Pod, body: Json) -> Json:
 
 async def _explain(client: Client, pod: Pod) -> Json:
     if not pod.gated:
+        await _check_installed(client)
         return _not_waiting(pod)
     try:
         return _live(await snapshot.take(client), pod.uid)
@@ -66,6 +68,15 @@ async def _explain(client: Client, pod: Pod) -> Json:
         if error.status != 403:
             raise
     return await _from_statuses(client, pod, pod.gated.message)
+
+
+async def _check_installed(client: Client) -> None:
+    """Without podgate no pod is gated, and that is the thing to say. A tenant may not be allowed to look."""
+    try:
+        await client.items(resources.PODGATES)
+    except errors.ApiError as error:
+        if error.status != 403:
+            raise
 
 
 def _handing_over(pod: Pod, body: Json) -> Json:
