@@ -1,4 +1,4 @@
-"""An admin's way past the gates: the patch that frees one waiting pod whatever its quotas say. It needs no controller."""
+"""An admin's way past the gates: the patch that frees one waiting pod, whatever its quotas say."""
 
 import json
 from typing import NamedTuple
