@@ -76,7 +76,8 @@ class Workload:
             await self._take_turn(namespace, f"{user}-{turn}", random)
 
     async def _take_turn(self, namespace: str, job: str, random: Random) -> None:
-        size, places, cpus = random.choice([1, 1, 1, 1, 2, 3]), random.choice(_PLACES), random.choice([1, 2])
+        places, cpus = random.choice(_PLACES), random.choice([1, 2])
+        size = 1 if places == (REMOTE,) else random.choice([1, 1, 1, 2, 3])  # A group goes only to local clusters.
         is_impatient, finishes, seconds = random.random() < 0.1, random.random() < 0.3, random.uniform(0.5, 2.5)
         members, pods = [f"{job}-{number}" for number in range(size)], self._books.pods
         for name in members:

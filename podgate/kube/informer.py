@@ -24,7 +24,7 @@ _WATCH_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=_WATCH_SECONDS[1] +
 _LATE_SECONDS = 5
 # The server sends a bookmark two seconds before it ends a watch, and otherwise only once a minute.
 _BOOKMARK_WATCH_SECONDS = 3
-_CATCH_UP_SECONDS = 5
+_CATCH_UP_SECONDS = 3
 _QUICKER_TO_LIST = 500
 
 
@@ -112,6 +112,7 @@ class Informer:
         page = await self._client.request("GET", self.resource.path(self._namespace), params=params, headers=headers)
         if (current := int(page["metadata"]["resourceVersion"])) < before:
             raise ValueError(current)
+        # That is the version of all of etcd. The watch passes it at the next event, or else may at a bookmark.
         self._wants_bookmark = True
         if self._following:
             self._following.cancel()

@@ -1,6 +1,7 @@
 """Two controllers and one Lease: the standby takes over, and a leader that wakes too late starts nothing."""
 
 import asyncio
+import itertools
 import signal
 
 import pytest
@@ -9,7 +10,7 @@ from chaos import rig as rigs
 from chaos.rig import LEASE_SECONDS, REMOTE
 from podgate.api import names
 from podgate.core import times
-from podgate.kube import resources
+from podgate.kube import resources, tasks
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import Tenant
@@ -37,15 +38,17 @@ async def leader_and_standby(rig):
 
 async def taken_over(rig, standby):
     """Wait until the standby leads, and return for how many seconds the Lease had not been renewed."""
-    renewals = []
+    renewals = {}
 
     async def check():
         spec = (await rig.home.client.get(resources.LEASES, names.LEASE, names.NAMESPACE))["spec"]
-        if (spec.get("holderIdentity") or "").endswith(f":{standby.port}"):
-            return spec["acquireTime"]
-        renewals.append(spec["renewTime"])
+        renewals[spec["holderIdentity"]] = spec["renewTime"]
+        assert spec["holderIdentity"].endswith(f":{standby.port}")
+        return spec
 
-    return times.parse(await eventually(check)) - times.parse(renewals[-1])
+    won = await eventually(check)
+    del renewals[won["holderIdentity"]]
+    return times.parse(won["acquireTime"]) - times.parse(*renewals.values())
 
 
 async def test_a_leader_that_wakes_past_its_lease_starts_no_release_eviction_or_delegate(rig):
@@ -75,7 +78,7 @@ async def test_a_leader_that_wakes_past_its_lease_starts_no_release_eviction_or_
     rig.controllers[new].hook = allow_only_the_lease
     old.server.send_signal(signal.SIGSTOP)
     try:
-        assert await taken_over(rig, new) >= LEASE_SECONDS
+        assert LEASE_SECONDS <= await taken_over(rig, new) < 2 * LEASE_SECONDS
         await client.apply(builders.pod_quota(namespace=tenant.namespace, hard={"pods": "9"}), manager="test")
         moved = {"cluster": {"nodeSelector": {"name": "green"}}, "rollout": {"evict": True, "maxUnavailable": 1}}
         await client.patch(resources.PLACEMENT_CLASSES, policy.name, {"spec": moved})
@@ -100,7 +103,8 @@ async def test_a_leader_that_wakes_past_its_lease_starts_no_release_eviction_or_
 
 async def test_a_standby_whose_watch_lags_catches_up_before_it_releases_and_lists_no_pods(rig):
     tenant = await new_tenant(rig, "lagging")
-    await Tenant(rig.home, "default").burst(501, schedulerName="none")
+    bystander = Tenant(rig.home, "default")
+    await bystander.burst(501, schedulerName="none")
     await tenant.quota(hard={"requests.cpu": "2"})
     old, new = await leader_and_standby(rig)
     link, stalled, lists = rig.controllers[new], asyncio.Event(), []
@@ -111,6 +115,11 @@ async def test_a_standby_whose_watch_lags_catches_up_before_it_releases_and_list
             await caught_up.wait()
         elif call.path == "/api/v1/pods" and call.query.get("limit", "1") != "1":
             lists.append(call.query)
+
+    async def keep_the_cluster_busy():
+        for number in itertools.count():
+            await bystander.patch("p0", {"metadata": {"labels": {"number": str(number)}}})
+            await asyncio.sleep(0.1)
 
     # The standby sees a pod wait, and then misses the release of another one, which takes the room.
     await tenant.create("waiter", cpu="3")
@@ -126,7 +135,8 @@ async def test_a_standby_whose_watch_lags_catches_up_before_it_releases_and_list
         builders.pod_quota(namespace=tenant.namespace, hard={"requests.cpu": "3"}), manager="test"
     )
 
-    await tenant.waits("waiter", "WaitingForQuota")
+    async with tasks.background(keep_the_cluster_busy()):
+        await tenant.waits("waiter", "WaitingForQuota")
     assert await rig.leader() is new
     assert not lists
     caught_up.set()
