@@ -42,8 +42,10 @@ spec:
         [oldObject, object].map(pod, pod.metadata.?annotations[?'podgate.dev/resolved-constraints'].orValue(''))
   validations:
     # The controller believes this record. A backslash could spell the key in another way.
+    # An admin's release adds the policy revision to it, and guards.yaml says who may remove the gates.
     - expression: >-
-        variables.records[0] == variables.records[1] || !has(oldObject.spec.schedulingGates) ||
+        variables.records[0] == variables.records[1] || !has(object.spec.schedulingGates) ||
+        !object.spec.schedulingGates.exists(gate, gate.name in ['podgate.dev/quota', 'podgate.dev/placement']) ||
         !variables.records.exists(text, text.contains('"class"') || text.contains('\\'))
       message: >-
         the annotation podgate.dev/resolved-constraints records the class of a waiting pod, and only podgate may

@@ -33,7 +33,7 @@ def restore(old_pod: Json, new_pod: Json, *, reads_admiralty: bool = False) -> M
     if replaced:
         _put_back_records(old, new)
         merge.add_metadata(new, given)
-    if recorded.applied:
+    if recorded.applied and not _is_release(old, new):
         new.annotate(names.RESOLVED_ANNOTATION, old.annotations[names.RESOLVED_ANNOTATION])
     if reads_admiralty:
         admiralty.follow(old, new, replaced=replaced)
@@ -44,6 +44,12 @@ def restore(old_pod: Json, new_pod: Json, *, reads_admiralty: bool = False) -> M
             "create the pod again"
         )
     return new.finish()
+
+
+def _is_release(old: Draft, new: Draft) -> bool:
+    """Only an admin may remove our gates, and `podgate release` records what placed the pod in the same write."""
+    was_gated, is_gated = (any(gate in names.GATES for gate in pod.gates) for pod in (old, new))
+    return was_gated and not is_gated
 
 
 def _take_out_saved(old: Draft, new: Draft, saved: Json, given: Json, node: str | None) -> None:

@@ -2,10 +2,14 @@
 
 import pytest
 
+from podgate import manifests
 from podgate.api import names
 from podgate.controller import override, pods
 from podgate.controller.remote import source
-from podgate.core import attempts
+from podgate.controller.rules.expression import Expression
+from podgate.core import attempts, constraints
+from podgate.core.classes import Policy
+from podgate.webhook import restore
 from tests.scheduling import asking
 from tests.unit.world import World
 
@@ -25,8 +29,8 @@ def free(world, name="p", cluster=None):
     return override.plan(world.state, world.state.pods[name], who="ada", why="", cluster=cluster)
 
 
-def placed(constraints, **fields):
-    return {"gates": names.GATES, "annotations": asking(constraints), **fields}
+def placed(text, **fields):
+    return {"gates": names.GATES, "annotations": asking(text), **fields}
 
 
 @pytest.mark.parametrize(
@@ -69,6 +73,31 @@ def test_a_pod_in_a_hand_over_is_refused(world):
     world.store(world.bodies["p"])
     with pytest.raises(override.Refused, match="being handed to remote cluster far"):
         free(world, cluster="a")
+
+
+@pytest.mark.parametrize(
+    ("left", "passes"), [((), True), (["example.com/hold"], True), ([names.QUOTA_GATE], False), (names.GATES, False)]
+)
+def test_admission_lets_an_override_record_the_policy_revision(world, left, passes):
+    policy = {"cluster": {"nodeSelector": {"site": "b"}}}
+    world.state.set_class("c", {"metadata": {"uid": "u", "generation": 1}, "spec": policy})
+    world.state.set_policy_revision("c-1", Policy("u", 1, policy))
+    before = constraints.Resolved(applied=constraints.Applied("c", {}, policy["cluster"])).dumps()
+    world.pod("p", gates=names.GATES, labels={names.CLASS_LABEL: "c"}, annotations={names.RESOLVED_ANNOTATION: before})
+    old, written = world.bodies["p"], free(world).patch["metadata"]["annotations"][names.RESOLVED_ANNOTATION]
+    new = {
+        "metadata": old["metadata"] | {"annotations": {names.RESOLVED_ANNOTATION: written}},
+        "spec": {"schedulingGates": [{"name": gate} for gate in left]} if left else {},
+        "status": {"phase": "Pending"},
+    }
+    assert constraints.stored(written).applied.revision == 1
+
+    kept = restore.restore(old, new).pod["metadata"]["annotations"][names.RESOLVED_ANNOTATION]
+    assert kept == (written if passes else before)
+    guard = next(body for body in manifests.load() if body["metadata"]["name"] == "podgate-placement-at-creation")
+    given = {"oldObject": old, "object": new, "variables": {"records": [before, written]}}
+    check = Expression(f"({guard['spec']['validations'][0]['expression']}) ? 1 : 0", given)
+    assert bool(check.amount(given)) == passes
 
 
 def test_a_member_follows_its_group(world):
