@@ -9,7 +9,7 @@ from typing import Any, cast
 import kopf
 
 from podgate.certs.serving import Certificates
-from podgate.controller import gauges, handlers
+from podgate.controller import gauges, handlers, memory
 from podgate.controller.leader import Leader
 from podgate.controller.remote import service as remote
 from podgate.controller.resize import ResizeWebhook
@@ -62,6 +62,7 @@ class Controller:
         return await gauges.page(self._state, leader.reporter.troubles() if leader else (), leading=leader is not None)
 
     async def run(self) -> None:
+        memory.tune()
         async with tasks.background(self._lease.run()):  # The Lease is given up only after the last release.
             try:
                 await tasks.race(self._sources.run(), self._serve_terms())

@@ -1,12 +1,20 @@
-"""Each measure takes a `Rig` and returns its figures. It leaves podgate running, and no pod behind."""
+"""Each measure takes a `Rig` and returns its results. It leaves podgate running, and no pod behind."""
 
 from collections.abc import Awaitable, Callable
 
-from benchmarks.harness import Figure, Rig
-from benchmarks.measures import drain, placement, writes
+from benchmarks.harness import Rig
+from benchmarks.measures import creation, drain, flood, latency, placement, remote, scale, writes
+from benchmarks.results import Result
 
-MEASURES: dict[str, Callable[[Rig], Awaitable[list[Figure]]]] = {
+MEASURES: dict[str, Callable[[Rig], Awaitable[list[Result]]]] = {
     "drain": drain.measure,
-    "placement": placement.measure,
+    "large-drain": drain.measure_large,
+    "creation": creation.measure,
+    "latency": latency.measure,
     "writes": writes.measure,
+    "backlog": latency.measure_backlog,
+    "flood": flood.measure,
+    "placement": placement.measure,
+    "remote": remote.measure,
+    "scale": scale.measure,
 }

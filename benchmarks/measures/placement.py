@@ -1,35 +1,56 @@
-"""What it costs to decide on one more identical pod as the nodes grow in number, with no API server in the way."""
+"""What choosing a cluster adds to a drain, and whether that grows with the number of nodes."""
 
-import time
+import asyncio
 
-from benchmarks import objects
-from benchmarks.harness import Figure, Rig
-from podgate.controller import decide
-from podgate.controller.state import State
+from benchmarks import counters, objects
+from benchmarks.harness import Rig
+from benchmarks.measures import drain
+from benchmarks.results import Result
+from benchmarks.workload import TIMEOUT, delete_all, for_each
+from podgate.api.raw import Json, dig
+from podgate.kube import resources
+from podgate.kube.client import Client
+from podgate.sandbox.waiting import eventually
 
-_CLUSTERS = 100
-_FEW_NODES, _MANY_NODES = 100, 5000
-
-
-async def measure(rig: Rig) -> list[Figure]:
-    """Identical pods are placed among 100 clusters, of 100 nodes in all and of 5,000."""
-    rounds = [(_microseconds(_FEW_NODES, rig.pods), _microseconds(_MANY_NODES, rig.pods)) for _ in range(rig.rounds)]
-    few = Figure.median(f"{_FEW_NODES} nodes", [pair[0] for pair in rounds], "µs/pod")
-    many = Figure.median(f"{_MANY_NODES} nodes", [pair[1] for pair in rounds], "µs/pod")
-    return [few, many, Figure("50 times the nodes / the cost", many.value / few.value)]
+_CONSTRAINTS = "nodeSelector: {tier: batch}"
 
 
-def _microseconds(nodes: int, pods: int) -> float:
-    state = State(time.time)
-    state.set_namespace("bench", objects.namespace("bench"))
-    for number in range(nodes):
-        state.set_node(f"node-{number}", objects.node(f"node-{number}", f"pool-{number % _CLUSTERS}"))
-    for number in range(_CLUSTERS):
-        state.set_target(f"pool-{number}", objects.pool(f"pool-{number}"))
-    for number in range(pods):
-        state.set_pod(f"pod-{number}", objects.stored(objects.pod(f"pod-{number}", "bench", placed=True), number))
-    start = time.process_time()
-    placed = decide.decide(state)
-    if len(placed) != pods:
-        raise RuntimeError(f"only {len(placed)} of {pods} pods were placed")
-    return (time.process_time() - start) / pods * 1e6
+async def measure(rig: Rig) -> list[Result]:
+    clusters, nodes = rig.pods // 10, 5 * rig.pods
+    await for_each(range(clusters), lambda n: rig.client.create(resources.TARGET_CLUSTERS, objects.pool(f"pool-{n}")))
+    await _grow(rig, range(clusters), clusters)
+    small = [(await _placed(rig))[1] for _ in range(rig.rounds)]
+    await _grow(rig, range(clusters, nodes), clusters)
+    placed, plain = await rig.in_turns(lambda: _placed(rig), lambda: _placed(rig, None))
+    for resource in (resources.TARGET_CLUSTERS, resources.NODES):
+        await delete_all(rig.client, resource)
+
+    rates, large = zip(*placed, strict=True)
+    name = f"Drain among {clusters} clusters, {nodes:,} nodes"
+    return [
+        Result(name, "pods/s", rates, [rate for rate, _ in plain], "without placement", at_least=0.5),
+        Result(f"CPU for each pod placed among {nodes:,} nodes", "ms", large, small, f"among {clusters}"),
+    ]
+
+
+async def _add_node(client: Client, node: Json) -> None:
+    await client.create(resources.NODES, node)
+    # Admission taints a new node as not ready, and no controller-manager runs to undo that.
+    await client.patch(resources.NODES, node["metadata"]["name"], {"spec": {"taints": None}}, metadata_only=True)
+
+
+async def _placed(rig: Rig, constraints: str | None = _CONSTRAINTS) -> tuple[float, float]:
+    before = counters.cpu_seconds(rig.podgate.pid)
+    rate = await drain.by_podgate(rig, rig.pods, constraints)
+    return rate, 1000 * (counters.cpu_seconds(rig.podgate.pid) - before) / rig.pods
+
+
+async def _grow(rig: Rig, numbers: range, clusters: int) -> None:
+    await for_each(numbers, lambda n: _add_node(rig.client, objects.node(f"node-{n}", f"pool-{n % clusters}")))
+
+    async def all_joined() -> bool:
+        await asyncio.sleep(0.2)
+        found = await rig.client.items(resources.TARGET_CLUSTERS)
+        return sum(dig(each, "status", "nodeCounts", "joined") or 0 for each in found) == numbers.stop
+
+    await eventually(all_joined, TIMEOUT)

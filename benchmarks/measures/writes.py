@@ -1,43 +1,30 @@
-"""What podgate writes for a pod that does not wait, as the API server itself counts it. Refused writes count too."""
+"""What podgate writes for a pod that does not wait, as the API server itself counts it."""
 
 import asyncio
-from collections import Counter
 
-from prometheus_client.parser import text_string_to_metric_families
+from benchmarks import counters
+from benchmarks.harness import Rig
+from benchmarks.measures import latency
+from benchmarks.results import Result
+from benchmarks.workload import pod_names
 
-from benchmarks.harness import Figure, Rig
-from podgate.kube.client import Client
-
-_WRITE_VERBS = {"POST", "PUT", "PATCH", "APPLY", "DELETE"}
 # Longer than podgate waits before it explains a wait, so that a late message or Event would be counted.
-_SETTLE_SECONDS = 3
+_SETTLE_SECONDS = 2
 
 
-async def measure(rig: Rig) -> list[Figure]:
-    """Pods arrive one by one, and there is room for each."""
-    async with rig.workload(quota_cpus=rig.pods) as workload, workload.releases() as released:
-        await asyncio.sleep(_SETTLE_SECONDS)
-        before = await _writes(rig.client)
-        for name in workload.pods:
-            await workload.create_pod(name)
-            await released.get()
-        await asyncio.sleep(_SETTLE_SECONDS)
-        writes = await _writes(rig.client) - before
-    own = writes.pop("pods", 0) + writes.pop("events", 0) - rig.pods  # Less our creating them.
-    others = ", ".join(f"{count} {resource}" for resource, count in writes.most_common())
+async def measure(rig: Rig) -> list[Result]:
+    own, others = zip(*[await _count(rig) for _ in range(rig.rounds)], strict=True)
     return [
-        Figure("writes to a pod and its Events", own / rig.pods, "per pod"),
-        Figure("all other writes meanwhile", writes.total() / rig.pods, "per pod", others),
+        Result("Writes to a pod that does not wait", "per pod", own, at_most=1),
+        Result("Status, Lease and other writes meanwhile", "per pod", others, at_most=0.1),
     ]
 
 
-async def _writes(client: Client) -> Counter[str]:
-    """Count the write requests so far, by resource."""
-    async with client.stream("GET", "/metrics") as response:
-        lines = [line for line in (await response.text()).splitlines() if line.startswith("apiserver_request_total")]
-    writes: Counter[str] = Counter()
-    for family in text_string_to_metric_families("\n".join(lines)):
-        for sample in family.samples:
-            if sample.labels["verb"] in _WRITE_VERBS:
-                writes[sample.labels["resource"]] += int(sample.value)
-    return writes
+async def _count(rig: Rig) -> tuple[float, float]:
+    async with rig.workload(quota_cpus=rig.pods) as workload:
+        before = await counters.writes(rig.client)
+        await latency.create_to_released(workload, pod_names(rig.pods))
+        await asyncio.sleep(_SETTLE_SECONDS)
+        writes = await counters.writes(rig.client) - before
+    own = sum(writes.pop(resource, 0) for resource in ("pods", "events", "podbindings")) - rig.pods  # Less the creates.
+    return own / rig.pods, writes.total() / rig.pods

@@ -1,17 +1,22 @@
 """The benchmarks run. Their rates are not judged here, but a count is the same on any machine."""
 
+import json
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 from podgate.sandbox import processes
 
 ROOT = Path(__file__).parents[2]
 
 
-async def test_the_measures_run_and_a_pod_that_does_not_wait_gets_one_write():
-    command = [sys.executable, "-m", "benchmarks", "drain", "writes", "--pods", "20", "--rounds", "1"]
+async def test_the_measures_run_and_a_pod_that_does_not_wait_gets_one_write(tmp_path):
+    chart = tmp_path / "chart.svg"
+    flags = ["--pods", "20", "--rounds", "1", "--chart", str(chart)]
+    command = [sys.executable, "-m", "benchmarks", "drain", "writes", "scale", *flags]
     result = await processes.run(command, env={"PYTHONPATH": str(ROOT)})
     assert result.returncode == 0, result.stderr
-    report = " ".join(result.stdout.split())
-    assert "podgate / bare client" in report
-    assert "writes to a pod and its Events 1.00 per pod" in report
+    found = {each["name"]: each for each in json.loads(result.stdout.splitlines()[-1])["results"]}
+    assert found["Writes to a pod that does not wait"]["podgate"] == [1]
+    assert all(f"| {name} " in result.stdout for name in found)
+    assert "Drain of 20 waiting pods" in ElementTree.tostring(ElementTree.parse(chart).getroot(), "unicode")

@@ -1,0 +1,128 @@
+"""How long one pod waits: from its creation when there is room, and from another pod's deletion when there is none.
+
+The bare client has a watch of its own, and answers each event with one patch. Each time runs from sending the request
+until a second watch shows the release.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from functools import partial
+
+from benchmarks.harness import Rig
+from benchmarks.results import Result, percentile
+from benchmarks.workload import Workload, pod_names
+from podgate.api.raw import Json
+from podgate.kube import resources, tasks
+from podgate.kube.client import Client
+
+_GATE = "bench.example.com/gate"
+
+
+async def measure(rig: Rig) -> list[Result]:
+    results = []
+    for name, ours, bare in (("Create", _trickle, _bare_trickle), ("Freed", _handoff, _bare_handoff)):
+        rounds = await rig.in_turns(partial(ours, rig), partial(bare, rig))
+        for rank, most in ((50, 1.5), (99, 3)):
+            podgate, baseline = ([percentile(samples, rank) for samples in side] for side in rounds)
+            results.append(Result(f"{name} to released, p{rank}", "ms", podgate, baseline, "bare client", at_most=most))
+    return results
+
+
+async def measure_backlog(rig: Rig) -> list[Result]:
+    """The long queue is built once, so the short one's rounds come half before it and half after."""
+    few, many = _samples(rig), 20 * rig.pods
+
+    async def medians(waiting: int, rounds: int) -> list[float]:
+        async with _full_quota(rig, waiting) as (workload, released):
+            found = []
+            for number in range(rounds):
+                found.append(percentile(await _hand_on(workload, released, few // 2), 50))
+                for name in pod_names(few // 2):
+                    await workload.create(f"{name}-{number}")
+            return found
+
+    short = await medians(few, (rig.rounds + 1) // 2)
+    long = await medians(many, rig.rounds)
+    short += await medians(few, rig.rounds // 2)
+    return [Result(f"Freed to released, {many:,} waiting, p50", "ms", long, short, f"with {few} waiting", at_most=2)]
+
+
+async def create_to_released(workload: Workload, names: Iterable[str], gate: str | None = None) -> list[float]:
+    async with workload.arrivals() as released:
+        return [await _milliseconds(partial(workload.create, name, gate=gate), released) for name in names]
+
+
+def _samples(rig: Rig) -> int:
+    return rig.pods // 5
+
+
+async def _trickle(rig: Rig) -> list[float]:
+    async with rig.workload(quota_cpus=rig.pods) as workload:
+        return await create_to_released(workload, pod_names(_samples(rig)))
+
+
+async def _bare_trickle(rig: Rig) -> list[float]:
+    async with rig.workload(quota_cpus=None) as workload, rig.bare_client() as client:
+        due: asyncio.Queue[str] = asyncio.Queue()
+
+        def on_change(pod: Json) -> None:
+            if pod["spec"].get("schedulingGates"):
+                due.put_nowait(pod["metadata"]["name"])
+
+        async with workload.watching(on_change), tasks.background(_ungate_each(workload, client, due)):
+            return await create_to_released(workload, pod_names(_samples(rig)), _GATE)
+
+
+async def _handoff(rig: Rig) -> list[float]:
+    async with _full_quota(rig, _samples(rig)) as (workload, released):
+        return await _hand_on(workload, released, _samples(rig))
+
+
+async def _bare_handoff(rig: Rig) -> list[float]:
+    async with rig.workload(quota_cpus=None) as workload, rig.bare_client() as client:
+        waiting, due = pod_names(_samples(rig)), asyncio.Queue[str]()
+        await workload.create("first")
+        for name in waiting:
+            await workload.create(name, gate=_GATE)
+        async with (
+            workload.watching(lambda _: None, lambda _: due.put_nowait(waiting.pop())),
+            tasks.background(_ungate_each(workload, client, due)),
+            workload.arrivals() as released,
+        ):
+            return await _hand_on(workload, released, _samples(rig))
+
+
+@contextlib.asynccontextmanager
+async def _full_quota(rig: Rig, waiting: int) -> AsyncIterator[tuple[Workload, asyncio.Queue[str]]]:
+    async with rig.workload(quota_cpus=1) as workload:
+        await workload.fill(waiting + 1)
+        await workload.until_quota_shows(waiting=waiting)
+        async with workload.arrivals() as released:
+            yield workload, released
+
+
+async def _hand_on(workload: Workload, released: asyncio.Queue[str], count: int) -> list[float]:
+    """Delete the one released pod again and again. `released` holds its name before and after."""
+    times = []
+    holder = await released.get()
+    for _ in range(count):
+        began = time.perf_counter()
+        await workload.client.delete(resources.PODS, holder, workload.namespace)
+        holder = await released.get()
+        times.append(1000 * (time.perf_counter() - began))
+    released.put_nowait(holder)
+    return times
+
+
+async def _ungate_each(workload: Workload, client: Client, due: asyncio.Queue[str]) -> None:
+    while True:
+        await workload.ungate(client, await due.get(), _GATE)
+
+
+async def _milliseconds(start: Callable[[], Awaitable[None]], released: asyncio.Queue[str]) -> float:
+    began = time.perf_counter()
+    await start()
+    await released.get()
+    return 1000 * (time.perf_counter() - began)

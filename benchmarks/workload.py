@@ -1,0 +1,119 @@
+"""A namespace of one-CPU pods under one quota, and the ways to fill and to watch it."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from benchmarks import objects
+from podgate.api import names
+from podgate.api.raw import Json, dig
+from podgate.kube import resources, tasks
+from podgate.kube.client import Client, Patch
+from podgate.kube.informer import Informer, Ref
+from podgate.kube.resources import Resource
+from podgate.sandbox.waiting import eventually
+
+Item = TypeVar("Item")
+
+IN_FLIGHT = 16
+TIMEOUT = 180
+
+
+def is_ungated(pod: Json) -> bool:
+    return not pod["spec"].get("schedulingGates")
+
+
+@dataclass(frozen=True)
+class Workload:
+    client: Client
+    namespace: str
+
+    async def add_service_account(self) -> None:
+        account = {"metadata": {"name": "default", "namespace": self.namespace}}
+        await self.client.create(resources.SERVICE_ACCOUNTS, account)
+
+    async def set_quota(self, cpus: int) -> None:
+        quota = {
+            "apiVersion": names.API_VERSION,
+            "kind": resources.POD_QUOTAS.kind,
+            "metadata": {"name": "bench", "namespace": self.namespace},
+            "spec": {"hard": {"requests.cpu": str(cpus)}},
+        }
+        await self.client.apply(quota)
+
+    async def until_quota_shows(self, *, waiting: int, used: str | None = None) -> None:
+        async def shown() -> bool:
+            status = dig(await self.client.get(resources.POD_QUOTAS, "bench", self.namespace), "status")
+            return dig(status, "waitingPods") == waiting and used in (None, dig(status, "used", "requests.cpu"))
+
+        await eventually(shown, TIMEOUT)
+
+    async def create(self, name: str, *, constraints: str | None = None, gate: str | None = None) -> None:
+        await self.client.create(resources.PODS, objects.pod(name, self.namespace, constraints=constraints, gate=gate))
+
+    async def fill(self, count: int, *, constraints: str | None = None) -> None:
+        await for_each(pod_names(count), lambda name: self.create(name, constraints=constraints))
+
+    async def ungate(self, client: Client, name: str, gate: str = names.QUOTA_GATE) -> None:
+        patch = {"spec": {"schedulingGates": [{"$patch": "delete", "name": gate}]}}
+        await client.patch(resources.PODS, name, patch, self.namespace, kind=Patch.STRATEGIC, metadata_only=True)
+
+    @contextlib.asynccontextmanager
+    async def watching(
+        self, on_change: Callable[[Json], None], on_delete: Callable[[Ref], None] = lambda _: None
+    ) -> AsyncIterator[None]:
+        informer = Informer(self.client, resources.PODS, on_change, on_delete, namespace=self.namespace)
+        async with tasks.background(informer.run()), asyncio.timeout(TIMEOUT):
+            await informer.synced.wait()
+            yield
+
+    @contextlib.asynccontextmanager
+    async def arrivals(self, holds: Callable[[Json], bool] = is_ungated) -> AsyncIterator[asyncio.Queue[str]]:
+        """Yield a queue that gets the name of each pod, once, when a watch first shows that `holds` of it."""
+        arrived: asyncio.Queue[str] = asyncio.Queue()
+        seen: set[str] = set()
+
+        def observe(pod: Json) -> None:
+            if holds(pod) and (name := pod["metadata"]["name"]) not in seen:
+                seen.add(name)
+                arrived.put_nowait(name)
+
+        async with self.watching(observe):
+            yield arrived
+
+    async def rate(
+        self, count: int, start: Callable[[], Awaitable[None]], holds: Callable[[Json], bool] = is_ungated
+    ) -> float:
+        """Return the pods per second from `start` until a watch has seen the last of them arrive."""
+        async with self.arrivals(holds) as arrived:
+            if not arrived.empty():
+                raise RuntimeError(f"{arrived.qsize()} pods went before there was quota for them")
+            began = time.perf_counter()
+            await start()
+            for _ in range(count):
+                await arrived.get()
+            return count / (time.perf_counter() - began)
+
+
+def pod_names(count: int) -> list[str]:
+    return [f"pod-{number}" for number in range(count)]
+
+
+async def for_each(items: Iterable[Item], call: Callable[[Item], Awaitable[object]]) -> None:
+    """Call for every item, with `IN_FLIGHT` calls at a time."""
+    remaining = iter(items)
+
+    async def work() -> None:
+        for item in remaining:
+            await call(item)
+
+    await asyncio.gather(*(work() for _ in range(IN_FLIGHT)))
+
+
+async def delete_all(client: Client, resource: Resource, namespace: str | None = None) -> None:
+    path, at_once = resource.path(namespace), {"gracePeriodSeconds": 0}
+    while (await client.request("DELETE", path, at_once, params={"limit": "2000"})).get("items"):
+        await asyncio.sleep(0.05)  # Some may have finalizers.
