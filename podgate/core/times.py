@@ -14,3 +14,7 @@ def show(seconds: float) -> str:
 def show_micro(seconds: float) -> str:
     """Write a MicroTime, which Leases use."""
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def now() -> str:
+    return show(datetime.now(UTC).timestamp())
