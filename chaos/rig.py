@@ -9,7 +9,8 @@ from pathlib import Path
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli import install, join_objects
+from podgate.cli.join import objects as join_objects
+from podgate.cli.serve import install
 from podgate.kube import errors, resources, tasks
 from podgate.sandbox import instance, processes
 from podgate.sandbox.control_plane import ControlPlane

@@ -9,20 +9,20 @@ import podgate
 from podgate.kube import errors
 
 _MODULES = {
-    "demo": "demo",
+    "demo": "demo.command",
     "status": "status",
-    "doctor": "doctor",
-    "why": "why",
+    "doctor": "doctor.command",
+    "why": "why.command",
     "queue": "queue",
     "release": "release",
-    "rollout": "rollout",
-    "join": "join",
+    "rollout": "rollout.command",
+    "join": "join.command",
     "import": "import_quotas",
     "manifests": "manifests",
-    "uninstall": "uninstall",
-    "run": "serve",
-    "webhook": "serve",
-    "controller": "serve",
+    "uninstall": "uninstall.command",
+    "run": "serve.command",
+    "webhook": "serve.command",
+    "controller": "serve.command",
 }
 
 

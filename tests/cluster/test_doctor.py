@@ -14,7 +14,7 @@ import pytest
 from podgate import manifests
 from podgate.api import names
 from podgate.certs import issue
-from podgate.cli import doctor
+from podgate.cli.doctor import command as doctor
 from podgate.kube import resources
 from podgate.kube.client import Patch
 from podgate.sandbox import processes

@@ -12,7 +12,7 @@ import yaml
 from podgate import manifests
 from podgate.api import names
 from podgate.certs import issue
-from podgate.cli.install import install
+from podgate.cli.serve.install import install
 from podgate.kube import errors, resources
 from podgate.kube.client import Client, Patch
 from podgate.sandbox.control_plane import ControlPlane

@@ -15,7 +15,7 @@ from podgate.certs import renewal, store
 from podgate.certs.follow import Follower
 from podgate.certs.rotate import SERVICE_HOSTS, Rotation
 from podgate.certs.serving import CONTROLLER_HOST
-from podgate.cli.install import install
+from podgate.cli.serve.install import install
 from podgate.kube import errors, resources, tasks
 from podgate.kube.client import Client, Patch
 from podgate.sandbox.control_plane import ControlPlane

@@ -3,7 +3,7 @@
 import click
 import pytest
 
-from podgate.cli import join_flags
+from podgate.cli.join import flags
 from podgate.core import selectors
 
 
@@ -19,7 +19,7 @@ from podgate.core import selectors
     ],
 )
 def test_a_selector_is_read_as_kubectl_reads_it(text, selected, passed_over):
-    selector = join_flags.namespace_selector(text, allow_all=False)
+    selector = flags.namespace_selector(text, allow_all=False)
     assert selectors.matches(selector, selected)
     assert not selectors.matches(selector, passed_over)
 
@@ -27,10 +27,10 @@ def test_a_selector_is_read_as_kubectl_reads_it(text, selected, passed_over):
 @pytest.mark.parametrize("text", ["", " ", "a,", "a b", "a in ()", "a in (b", "=a", "a>1"])
 def test_what_is_no_selector_is_refused_and_never_allows_all(text):
     with pytest.raises(click.ClickException, match="is not a label selector"):
-        join_flags.namespace_selector(text, allow_all=False)
+        flags.namespace_selector(text, allow_all=False)
 
 
 @pytest.mark.parametrize("address", ["http://example.com", "example.com:6443", "https://", "https://a:b", "https://["])
 def test_a_server_must_be_an_https_address(address):
     with pytest.raises(click.ClickException, match="is not an HTTPS address"):
-        join_flags.server(address)
+        flags.server(address)

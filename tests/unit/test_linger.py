@@ -5,7 +5,7 @@ import asyncio
 import aiohttp
 from aiohttp import web
 
-from podgate.cli import linger, listeners
+from podgate.cli.serve import linger, listeners
 from podgate.sandbox import processes
 
 

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from podgate.cli import bar, doctor_install, logs
+from podgate.cli import bar
+from podgate.cli.doctor import applied
+from podgate.cli.serve import logs
 
 
 @given(st.text())
@@ -40,4 +42,4 @@ def test_bars(used, hard, drawn):
 
 @pytest.mark.parametrize(("version", "old"), [("v1.9.0", True), ("v1.29.15-eks-1", True), ("v1.30.0+k3s1", False)])
 def test_versions_compare_as_numbers(version, old):
-    assert doctor_install.is_too_old(version) == old
+    assert applied.is_too_old(version) == old

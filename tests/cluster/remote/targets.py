@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 
 from podgate.api import names
-from podgate.cli import join_objects
+from podgate.cli.join import objects as join_objects
 from podgate.kube import errors, resources
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.nodes import SimulatedNodes

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from podgate.api import names
 from podgate.api.cluster import TargetClusterSpec
-from podgate.cli import join_objects
+from podgate.cli.join import objects as join_objects
 from podgate.controller.remote import copies, copy_store, needs
 from podgate.controller.remote.away import Away
 from podgate.kube import identity, tasks

@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Callable
 
 import click
 
-from podgate.cli import doctor_install, doctor_running, doctor_use, options, show
-from podgate.cli.finding import Finding
+from podgate.cli import options, show
+from podgate.cli.doctor import applied, running, use
+from podgate.cli.doctor.finding import Finding
 from podgate.core import words
 from podgate.kube import errors
 from podgate.kube.client import Client
@@ -15,17 +16,17 @@ _Check = Callable[[Client], AsyncIterator[Finding]]
 
 # Causes come before their effects, so the first finding is the one to mend first.
 CHECKS: dict[str, _Check] = {
-    "version": doctor_install.version,
-    "manifests": doctor_install.objects,
-    "rights": doctor_install.rights,
-    "deployments": doctor_running.deployments,
-    "leader": doctor_running.leader,
-    "certificate": doctor_running.certificate,
-    "webhook": doctor_running.webhook,
-    "health": doctor_running.health,
-    "namespaces": doctor_use.namespaces,
-    "quotas": doctor_use.quotas,
-    "clusters": doctor_use.clusters,
+    "version": applied.version,
+    "manifests": applied.objects,
+    "rights": applied.rights,
+    "deployments": running.deployments,
+    "leader": running.leader,
+    "certificate": running.certificate,
+    "webhook": running.webhook,
+    "health": running.health,
+    "namespaces": use.namespaces,
+    "quotas": use.quotas,
+    "clusters": use.clusters,
 }
 
 
@@ -52,7 +53,7 @@ async def doctor(client: Client, output: str) -> None:
 
 async def examine(client: Client) -> dict[str, list[Finding]]:
     """Return the findings of each check."""
-    if absent := await doctor_install.absence(client):
+    if absent := await applied.absence(client):
         return {"manifests": [absent]}
     return dict(zip(CHECKS, await asyncio.gather(*(_run(check, client) for check in CHECKS.values())), strict=True))
 

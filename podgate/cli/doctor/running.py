@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.certs import issue, store
-from podgate.cli import doctor_install, leadership
-from podgate.cli.finding import APPLY, KUBECTL, READ_LOG, Finding
+from podgate.cli import leadership
+from podgate.cli.doctor import applied
+from podgate.cli.doctor.finding import APPLY, KUBECTL, READ_LOG, Finding
 from podgate.controller.pods import condition
 from podgate.controller.status import trouble
 from podgate.controller.status.trouble import Trouble
@@ -21,9 +22,9 @@ _RENEW = f"a running podgate mends that by itself, so {READ_LOG}; with cert-mana
 
 
 async def deployments(client: Client) -> AsyncIterator[Finding]:
-    if await doctor_install.runs_outside(client):
+    if await applied.runs_outside(client):
         return
-    ours = {body["metadata"]["name"] for body in doctor_install.shipped() if body["kind"] == "Deployment"}
+    ours = {body["metadata"]["name"] for body in applied.shipped() if body["kind"] == "Deployment"}
     for body in await client.items(resources.DEPLOYMENTS, names.NAMESPACE):
         if body["metadata"]["name"] in ours:
             labels = ",".join(map("=".join, body["spec"]["selector"]["matchLabels"].items()))

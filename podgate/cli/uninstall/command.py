@@ -9,12 +9,9 @@ from dataclasses import dataclass
 import click
 
 from podgate.cli import options, show
-from podgate.cli import uninstall_objects as objects
-from podgate.cli import uninstall_plan as plan
-from podgate.cli import uninstall_steps as steps
-from podgate.cli import uninstall_survey as survey
-from podgate.cli.uninstall_survey import Abroad
-from podgate.cli.uninstall_targets import Targets
+from podgate.cli.uninstall import objects, plan, steps, survey
+from podgate.cli.uninstall.survey import Abroad
+from podgate.cli.uninstall.targets import Targets
 from podgate.core import words
 from podgate.kube import credentials, identity
 from podgate.kube.client import Client

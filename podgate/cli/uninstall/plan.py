@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from podgate.api import names
-from podgate.cli.uninstall_objects import Thing
-from podgate.cli.uninstall_sources import Fate, Sent
-from podgate.cli.uninstall_survey import Abroad, Unplaced, Waiting
-from podgate.cli.uninstall_targets import Target
+from podgate.cli.uninstall.objects import Thing
+from podgate.cli.uninstall.sources import Fate, Sent
+from podgate.cli.uninstall.survey import Abroad, Unplaced, Waiting
+from podgate.cli.uninstall.targets import Target
 from podgate.core import words
 
 _REPLACED = "an owner's new pod starts here, on any node that its spec allows"

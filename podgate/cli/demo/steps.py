@@ -2,7 +2,7 @@
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli.demo_stage import Stage
+from podgate.cli.demo.stage import Stage
 from podgate.kube import resources
 
 NAMESPACE = "demo"

@@ -6,7 +6,8 @@ import click
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli import options, show, snapshot, why_clusters, why_file
+from podgate.cli import options, show, snapshot
+from podgate.cli.why import cluster_table, rehearsal
 from podgate.controller import decide, pods, quota_view
 from podgate.controller.pods import Pod
 from podgate.controller.quota.quotas import QuotaKey
@@ -33,7 +34,7 @@ async def why(client: Client, name: str | None, file: IO[bytes] | None, output: 
         pod = pods.read(body)
         answer = _handing_over(pod, body) if pod.remote and pod.alive and not pod.node else await _explain(client, pod)
     elif file and not name:
-        body = await why_file.rehearse(client, file, options.given_namespace())
+        body = await rehearsal.rehearse(client, file, options.given_namespace())
         pod = pods.read(body)
         answer = {"dryRun": True, **await _predict(client, pod, body)}
     else:
@@ -97,7 +98,7 @@ def _live(state: State, uid: str) -> Json:
         return {"waiting": False, "message": "it has just been deleted"}
     if not pod.gated:
         return _not_waiting(pod)
-    clusters = why_clusters.assess(state, pod)  # First, or the pod's own reservation would count against it.
+    clusters = cluster_table.assess(state, pod)  # First, or the pod's own reservation would count against it.
     decide.decide(state)
     return {**_verdict(state, pod, pod.gated.message), "clusters": clusters}
 
@@ -152,7 +153,7 @@ def _print(report: Json) -> None:
     show.line(f"pod {report['namespace']}/{report['pod']} {waits if report['waiting'] else goes}")
     show.line(f"  {report['message']}")
     if report.get("clusters"):
-        why_clusters.print_table(report["clusters"])
+        cluster_table.print_table(report["clusters"])
     for quota in report.get("quotas", ()):
         show.line()
         show.line(quota["quota"])

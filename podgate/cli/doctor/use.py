@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
-from podgate.cli import doctor_install
-from podgate.cli.finding import Finding
+from podgate.cli.doctor import applied
+from podgate.cli.doctor.finding import Finding
 from podgate.controller.owned import MIRROR
 from podgate.controller.pods import condition
 from podgate.controller.quota.quotas import QuotaKey
@@ -45,8 +45,8 @@ async def clusters(client: Client) -> AsyncIterator[Finding]:
     remote = [body for body in await client.items(resources.TARGET_CLUSTERS) if "kubeconfigSecretRef" in body["spec"]]
     if not remote:
         return
-    optional = [body for body in doctor_install.shipped(remote=True) if body not in doctor_install.shipped()]
-    if lacking := await doctor_install.denied(client, optional):
+    optional = [body for body in applied.shipped(remote=True) if body not in applied.shipped()]
+    if lacking := await applied.denied(client, optional):
         yield Finding(
             f"TargetCluster {remote[0]['metadata']['name']} is remote, but podgate's service account may not {lacking}",
             "run `podgate manifests --remote --image IMAGE | kubectl apply -f -`",

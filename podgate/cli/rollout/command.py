@@ -2,9 +2,9 @@
 
 import click
 
-from podgate.cli.rollout_history import history
-from podgate.cli.rollout_status import status
-from podgate.cli.rollout_undo import undo
+from podgate.cli.rollout.history import history
+from podgate.cli.rollout.status import status
+from podgate.cli.rollout.undo import undo
 
 
 @click.group(commands=[history, status, undo])

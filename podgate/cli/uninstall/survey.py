@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from podgate.api.names import Reason
 from podgate.api.raw import Json
-from podgate.cli import uninstall_sources
-from podgate.cli.uninstall_sources import Fate, Sent
-from podgate.cli.uninstall_targets import Target, Targets
+from podgate.cli.uninstall import sources as uninstall_sources
+from podgate.cli.uninstall.sources import Fate, Sent
+from podgate.cli.uninstall.targets import Target, Targets
 from podgate.controller import override
 from podgate.controller.pods import Pod
 from podgate.controller.remote import source

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json
-from podgate.cli.uninstall_targets import Target
+from podgate.cli.uninstall.targets import Target
 from podgate.controller.remote import mirror
 from podgate.controller.remote import source as sources
 from podgate.controller.remote.home import now

@@ -10,8 +10,8 @@ import click
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli import join_objects
-from podgate.cli.join_target import MANAGER
+from podgate.cli.join import objects
+from podgate.cli.join.in_target import MANAGER
 from podgate.kube import errors, resources
 from podgate.kube.client import Client, Patch
 
@@ -25,7 +25,7 @@ async def check(home: Client, cluster: Json, target_ids: Sequence[str]) -> Json 
     for body in stored.values():
         if clash := _clash(body, name, target_ids):
             raise click.ClickException(clash)
-    secret = await home.find(resources.SECRETS, join_objects.secret_name(name), names.NAMESPACE)
+    secret = await home.find(resources.SECRETS, objects.secret_name(name), names.NAMESPACE)
     if secret and not dig(secret, "metadata", "labels", names.JOINED_LABEL):
         raise click.ClickException(
             f"Secret {names.NAMESPACE}/{secret['metadata']['name']} was not made by podgate join; "
@@ -55,16 +55,16 @@ def _clash(stored: Json, name: str, target_ids: Sequence[str]) -> str | None:
 
 
 async def replaces_kubeconfig(home: Client, name: str, kubeconfig: str) -> bool:
-    secret = await home.find(resources.SECRETS, join_objects.secret_name(name), names.NAMESPACE)
+    secret = await home.find(resources.SECRETS, objects.secret_name(name), names.NAMESPACE)
     return secret is not None and base64.b64decode(dig(secret, "data", "kubeconfig") or "") != kubeconfig.encode()
 
 
 async def store(home: Client, cluster: Json, existing: Json | None, origin: str, kubeconfig: str) -> Json:
     """Write the Secret before the TargetCluster, so that the controller never finds it missing."""
     name = cluster["metadata"]["name"]
-    await home.apply(join_objects.kubeconfig_secret(name, origin, kubeconfig, existing), manager=MANAGER)
+    await home.apply(objects.kubeconfig_secret(name, origin, kubeconfig, existing), manager=MANAGER)
     stored = await home.apply(cluster, manager=MANAGER)
-    await home.apply(join_objects.kubeconfig_secret(name, origin, kubeconfig, stored), manager=MANAGER)
+    await home.apply(objects.kubeconfig_secret(name, origin, kubeconfig, stored), manager=MANAGER)
     selector = cluster["spec"].get("namespaceSelector")
     if selector is not None and stored["spec"]["namespaceSelector"] != selector:  # It was merged with someone else's.
         patch = [{"op": "add", "path": "/spec/namespaceSelector", "value": selector}]

@@ -8,7 +8,7 @@ import click
 
 from podgate.api.raw import Json
 from podgate.cli import options, show
-from podgate.cli import rollout_lines as lines
+from podgate.cli.rollout import lines
 from podgate.controller import pods
 from podgate.controller.rollout import plan
 from podgate.core import words

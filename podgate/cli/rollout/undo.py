@@ -5,7 +5,7 @@ import yaml
 
 from podgate.api.raw import Json
 from podgate.cli import options, show
-from podgate.cli import rollout_lines as lines
+from podgate.cli.rollout import lines
 from podgate.controller.revisions.store import Revision
 from podgate.core import classes
 from podgate.kube import errors

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Iterable
 import click
 
 from podgate.api.raw import Json
-from podgate.cli import show, uninstall_sources, uninstall_targets
-from podgate.cli import uninstall_survey as survey
-from podgate.cli.uninstall_survey import Abroad, Unplaced
+from podgate.cli import show
+from podgate.cli.uninstall import sources, survey, targets
+from podgate.cli.uninstall.survey import Abroad, Unplaced
 from podgate.controller import patches
 from podgate.controller.pods import Pod
 from podgate.core import words
@@ -50,9 +50,9 @@ async def free(client: Client, who: str) -> list[Unplaced]:
 
 async def bring_home(client: Client, abroad: Abroad) -> None:
     """Delegates and copies go first: until then, the finalizers are all that remembers them."""
-    await _each(uninstall_sources.keep_result(client, sent) for sent in abroad.sent)
-    await _each(map(uninstall_targets.empty, abroad.targets))
-    await _each(uninstall_sources.let_go(client, sent) for sent in abroad.sent)
+    await _each(sources.keep_result(client, sent) for sent in abroad.sent)
+    await _each(map(targets.empty, abroad.targets))
+    await _each(sources.let_go(client, sent) for sent in abroad.sent)
 
 
 async def delete(client: Client, unplaced: list[Unplaced]) -> None:

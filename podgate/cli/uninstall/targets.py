@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from podgate.api import names
 from podgate.api.cluster import SecretKey
 from podgate.api.raw import Json, dig
-from podgate.cli import uninstall_objects as objects
-from podgate.cli.uninstall_objects import Thing
+from podgate.cli.uninstall import objects
+from podgate.cli.uninstall.objects import Thing
 from podgate.controller.placement import cluster
 from podgate.controller.remote import abroad, copy_store, source
 from podgate.controller.remote.connection import Connection

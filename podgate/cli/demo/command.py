@@ -6,8 +6,8 @@ import signal
 
 import click
 
-from podgate.cli import demo_steps
-from podgate.cli.demo_stage import Stage
+from podgate.cli.demo import steps
+from podgate.cli.demo.stage import Stage
 from podgate.kube.errors import KubeError
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.errors import SandboxError
@@ -57,7 +57,7 @@ async def _show(passed: asyncio.Event, keep: bool) -> None:
         click.secho("Installing podgate in the first", bold=True)
         async with Instance(plane.kubeconfig, plane.directory) as podgate:
             stage = Stage(plane, nodes, podgate, remote, remote_nodes)
-            for number, step in enumerate(demo_steps.STEPS, start=1):
+            for number, step in enumerate(steps.STEPS, start=1):
                 await stage.perform(number, step)
             passed.set()
             click.secho("\nEvery step passed.", fg="green", bold=True)

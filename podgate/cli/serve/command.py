@@ -16,8 +16,9 @@ from podgate.api import names
 from podgate.certs import metrics as certificate_metrics
 from podgate.certs.follow import Follower
 from podgate.certs.rotate import Rotation
-from podgate.cli import install, listeners, logs, options
-from podgate.cli.linger import Linger
+from podgate.cli import options
+from podgate.cli.serve import install, listeners, logs
+from podgate.cli.serve.linger import Linger
 from podgate.controller.operator import Controller
 from podgate.controller.remote import service as remote
 from podgate.kube import resources, tasks

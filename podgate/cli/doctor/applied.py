@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Iterable
 from podgate import manifests
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli import install
-from podgate.cli.finding import APPLY, Finding
+from podgate.cli.doctor.finding import APPLY, Finding
+from podgate.cli.serve import install
 from podgate.core import words
 from podgate.kube import resources
 from podgate.kube.client import Client

@@ -10,7 +10,7 @@ import click
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli import join_objects
+from podgate.cli.join import objects
 from podgate.kube import credentials, errors, identity, resources
 from podgate.kube.client import Client
 from podgate.kube.informer import Ref
@@ -38,9 +38,7 @@ class Target:
     async def make_account(self, origin: str, namespaces: Sequence[str]) -> None:
         """Apply the account and its rights, and take back those that an earlier join gave and this one does not."""
         with _in_the_target():
-            applied = [
-                await self._client.apply(body, manager=MANAGER) for body in join_objects.account(origin, namespaces)
-            ]
+            applied = [await self._client.apply(body, manager=MANAGER) for body in objects.account(origin, namespaces)]
             wanted = {Ref.of(body) for body in applied}
             for resource in (resources.CLUSTER_ROLE_BINDINGS, resources.ROLE_BINDINGS):
                 for body in await self._client.items(resource, labels=f"{names.JOINED_LABEL}={origin}"):
@@ -50,14 +48,14 @@ class Target:
     async def kubeconfig(self, origin: str, server: str) -> str:
         """The account's kubeconfig, for reaching the target at `server`."""
         with _in_the_target():
-            issued = await self._issued(join_objects.account_name(origin))
+            issued = await self._issued(objects.account_name(origin))
         admin, same_address = self._client.credentials, server == self.server
         authority = Path(admin.ca_file).read_bytes() if admin.ca_file else b""
         if not (same_address and admin.verify):  # What the admin's context trusts may not be enough, then.
             own = base64.b64decode(issued.get("ca.crt", ""))
             authority = authority if own in authority else authority + b"\n" + own
         token = base64.b64decode(issued["token"]).decode()
-        return join_objects.kubeconfig(server, authority, token, admin.server_name if same_address else None)
+        return objects.kubeconfig(server, authority, token, admin.server_name if same_address else None)
 
     async def _issued(self, name: str) -> Json:
         try:

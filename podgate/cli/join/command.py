@@ -5,7 +5,8 @@ import json
 import click
 
 from podgate.api import names
-from podgate.cli import join_flags, join_home, join_objects, join_target, options
+from podgate.cli import options
+from podgate.cli.join import at_home, flags, in_target, objects
 from podgate.kube import identity
 from podgate.kube.client import Client
 
@@ -47,37 +48,37 @@ async def join(
     """
     if not (target_context or target_kubeconfig):
         raise click.ClickException("say which cluster to join, with --target-context")
-    labels = join_flags.labels(label)
-    selector = join_flags.namespace_selector(allow_namespaces, allow_all_namespaces)
+    labels = flags.labels(label)
+    selector = flags.namespace_selector(allow_namespaces, allow_all_namespaces)
     kubeconfig = target_kubeconfig or click.get_current_context().params["kubeconfig"]
 
-    async with join_target.connect(kubeconfig, target_context) as target:
-        address = join_flags.server(server or target.server)
+    async with in_target.connect(kubeconfig, target_context) as target:
+        address = flags.server(server or target.server)
         home_ids, target_ids = await identity.cluster_ids(home), await target.ids()
         if not set(home_ids).isdisjoint(target_ids):
             raise click.ClickException(
                 "the target is the cluster that podgate runs in; name another with --target-context, "
                 "or give a TargetCluster a nodeSelector to use nodes of this one"
             )
-        cluster = join_objects.target_cluster(name, target_ids[0], labels, selector)
-        existing = await join_home.check(home, cluster, target_ids)
+        cluster = objects.target_cluster(name, target_ids[0], labels, selector)
+        existing = await at_home.check(home, cluster, target_ids)
         await target.require_namespaces(target_namespace)
 
         origin = home_ids[-1]
         await target.make_account(origin, target_namespace)
         scope = ", ".join(target_namespace) or "every namespace"
         click.echo(
-            f"There: the account {names.REMOTE_NAMESPACE}/{join_objects.account_name(origin)} may run pods in {scope}."
+            f"There: the account {names.REMOTE_NAMESPACE}/{objects.account_name(origin)} may run pods in {scope}."
         )
         config = await target.kubeconfig(origin, address)
-        replaced = await join_home.replaces_kubeconfig(home, name, config)
-        stored = await join_home.store(home, cluster, existing, origin, config)
-        click.echo(f"Here: TargetCluster {name}, and its Secret {names.NAMESPACE}/{join_objects.secret_name(name)}.")
+        replaced = await at_home.replaces_kubeconfig(home, name, config)
+        stored = await at_home.store(home, cluster, existing, origin, config)
+        click.echo(f"Here: TargetCluster {name}, and its Secret {names.NAMESPACE}/{objects.secret_name(name)}.")
 
     if "namespaceSelector" not in stored["spec"]:
         click.echo(_how_to_allow(name))
     if wait:
-        await join_home.wait_until_connected(home, name, wait)
+        await at_home.wait_until_connected(home, name, wait)
         click.echo(f"{name} is connected.")
         if replaced:
             click.echo("That may still be by its former kubeconfig. If the new one fails, Connected soon turns False.")

@@ -1,0 +1,1 @@
+"""`podgate demo`: podgate at work on local control planes."""

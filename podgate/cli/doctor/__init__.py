@@ -1,0 +1,1 @@
+"""`podgate doctor`, and its checks."""

@@ -1,0 +1,1 @@
+"""`podgate join`, and what it writes in each of the two clusters."""

@@ -1,0 +1,1 @@
+"""`podgate rollout`, with a module for each subcommand."""

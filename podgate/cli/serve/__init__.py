@@ -1,0 +1,1 @@
+"""`podgate run`, `podgate webhook` and `podgate controller`, and the process around them."""

@@ -1,0 +1,1 @@
+"""`podgate uninstall`: a survey, a plan made from it, and the steps."""

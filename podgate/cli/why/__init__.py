@@ -1,0 +1,1 @@
+"""`podgate why`, for a pod that exists or for a manifest."""
