@@ -14,7 +14,7 @@ from podgate.api.gate import PodGateSpec
 from podgate.api.raw import Json, Labels, dig
 from podgate.api.rollout import ResourceLine
 from podgate.controller import pods
-from podgate.controller.bypasses import Bypasses
+from podgate.controller.bypass.bypasses import Bypasses
 from podgate.controller.placement import cluster, loads
 from podgate.controller.placement.census import Census
 from podgate.controller.placement.classes import Classes

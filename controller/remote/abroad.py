@@ -3,10 +3,9 @@
 from podgate.api import names
 from podgate.api.binding import Delegate
 from podgate.api.raw import Json, dig
-from podgate.controller.remote import delegate
-from podgate.controller.remote import source as sources
+from podgate.controller.remote import delegate, source_pods
 from podgate.controller.remote.link import Link
-from podgate.controller.remote.source import Source
+from podgate.controller.remote.source_pods import Source
 from podgate.kube import errors
 from podgate.kube.client import Patch
 from podgate.kube.informer import Ref
@@ -63,7 +62,7 @@ def is_being_withdrawn(pod: Json) -> bool:
 
 async def stop_withdrawing(link: Link, pod: Json) -> None:
     if is_being_withdrawn(pod):
-        await _patch(link, pod, sources.without_finalizer(names.WITHDRAWAL_FINALIZER))
+        await _patch(link, pod, source_pods.without_finalizer(names.WITHDRAWAL_FINALIZER))
 
 
 async def delete(link: Link, pod: Json, grace_seconds: int | None = None) -> None:

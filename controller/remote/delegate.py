@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from podgate.api import names
 from podgate.api.cluster import TargetClusterSpec
 from podgate.api.raw import Json, Labels, dig
-from podgate.controller.remote import needs
+from podgate.controller.remote.copies import needs
 from podgate.core import constraints, nodes, portable
 
 _HOME_FIELDS = (

@@ -13,11 +13,11 @@ from podgate.api.binding import Delegate
 from podgate.api.raw import Json
 from podgate.controller.pods import scheduled_condition
 from podgate.controller.remote import abroad, mirror
-from podgate.controller.remote.copies import Copies
+from podgate.controller.remote.copies.keeper import Copies
 from podgate.controller.remote.delegate import Refused, namespace_for
 from podgate.controller.remote.home import Home, now
 from podgate.controller.remote.link import Link
-from podgate.controller.remote.source import Source, gates_of, has_finished
+from podgate.controller.remote.source_pods import Source, gates_of, has_finished
 from podgate.core import times
 from podgate.kube import errors
 

@@ -10,10 +10,9 @@ from podgate.api.raw import Json
 from podgate.controller import events, metrics, patches
 from podgate.controller.bindings.store import Binding, Bindings
 from podgate.controller.pods import scheduled_condition
-from podgate.controller.remote import mirror
-from podgate.controller.remote import source as sources
+from podgate.controller.remote import mirror, source_pods
 from podgate.controller.remote.away import Away
-from podgate.controller.remote.source import Source
+from podgate.controller.remote.source_pods import Source
 from podgate.controller.state import State
 from podgate.core import constraints, times
 from podgate.kube.client import Client, Patch
@@ -68,12 +67,12 @@ class Home:
         if not record.withdrawn:
             record = await self.record(source, record.model_copy(update={"withdrawn": words[:_LONGEST_WORDS]}))
         assert record.withdrawn
-        await self._patch(source, sources.queued_again(source, record.withdrawn, time.time()))
+        await self._patch(source, source_pods.queued_again(source, record.withdrawn, time.time()))
         await events.record(self._client, source, Reason.WAITING_FOR_CLUSTER, f"{source.cluster}: {record.withdrawn}")
 
     async def bind(self, source: Source) -> None:
         if source.gated:
-            source = await self._patch(source, sources.pinned(source))
+            source = await self._patch(source, source_pods.pinned(source))
             metrics.released(time.time() - times.parse(source.body["metadata"]["creationTimestamp"]))
         if self._bound_at.get(source.uid) != source.version:
             target = {"kind": "Node", "name": names.virtual_node(source.cluster)}
@@ -102,14 +101,14 @@ class Home:
     async def let_go(self, source: Source) -> None:
         """Remove the finalizer. A delegate that remains is then an orphan."""
         self._bound_at.pop(source.uid, None)
-        await self._patch(source, sources.without_finalizer(names.FINALIZER))
+        await self._patch(source, source_pods.without_finalizer(names.FINALIZER))
 
     async def _patch(self, source: Source, patch: Json, subresource: str | None = None) -> Source:
         guarded = patch | {"metadata": {**patch.get("metadata", {}), "resourceVersion": source.version}}
         reply = await self._client.patch(
             PODS, source.name, guarded, source.namespace, kind=Patch.STRATEGIC, subresource=subresource
         )
-        return sources.read(self._away.pods.written(source.uid, reply))
+        return source_pods.read(self._away.pods.written(source.uid, reply))
 
 
 def now() -> str:

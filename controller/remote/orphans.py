@@ -3,8 +3,7 @@
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.controller.pods import is_source
-from podgate.controller.remote import abroad
-from podgate.controller.remote import source as sources
+from podgate.controller.remote import abroad, source_pods
 from podgate.controller.remote.link import Link
 from podgate.kube.client import Client
 from podgate.kube.resources import PODS
@@ -13,7 +12,7 @@ from podgate.kube.resources import PODS
 def is_wanted(delegate: Json, cluster: str, pod: Json | None) -> bool:
     if pod is None or not is_source(pod):
         return False
-    source = sources.read(pod)
+    source = source_pods.read(pod)
     return (source.cluster, source.delegate_name) == (cluster, delegate["metadata"]["name"])
 
 

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from podgate.api.raw import Json
 from podgate.certs.serving import Certificates
 from podgate.controller.pods import is_source
-from podgate.controller.remote import abroad, away, orphans
-from podgate.controller.remote import source as source_pods
-from podgate.controller.remote.copies import Copies
+from podgate.controller.remote import abroad, away, orphans, source_pods
+from podgate.controller.remote.copies.keeper import Copies
 from podgate.controller.remote.handover import Handover
 from podgate.controller.remote.home import Home
 from podgate.controller.remote.link import Link

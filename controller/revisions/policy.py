@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.controller import owned, pods
+from podgate.controller import pods
+from podgate.controller.owned import dependents
 from podgate.controller.revisions import store
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
@@ -53,7 +54,7 @@ class Recorder:
 
     def _note(self, name: str) -> None:
         body = self._classes.get(name)
-        if body is None or owned.is_leaving(body):
+        if body is None or dependents.is_leaving(body):
             self._edits.pop(name, None)
         else:
             found, edits = self._state.classes.by_name[name], self._edits.setdefault(name, deque())

@@ -5,7 +5,7 @@ from podgate.api.raw import Json, dig
 from podgate.controller.remote import abroad
 from podgate.controller.remote.away import Away
 from podgate.controller.remote.links import Links
-from podgate.controller.remote.source import gates_of
+from podgate.controller.remote.source_pods import gates_of
 from podgate.controller.revisions.resource_line import Line
 from podgate.controller.revisions.resource_steps import Health, Site
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from podgate.api.placement_class import PlacementClassSpec
 from podgate.api.raw import Json
 from podgate.api.rollout import ClusterRevision, ResourceLine
-from podgate.controller.remote import copy_store
+from podgate.controller.remote.copies import copy_store
+from podgate.controller.remote.copies.needs import Need
 from podgate.controller.remote.delegate import Refused
-from podgate.controller.remote.needs import Need
 from podgate.controller.revisions import resource_steps, store
 from podgate.controller.revisions.resource_steps import Goal, Site, Step
 from podgate.controller.revisions.resource_store import History, Snapshot

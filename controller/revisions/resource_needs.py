@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable
 
 from podgate.api.raw import Json, dig
-from podgate.controller.remote import copy_store, needs
 from podgate.controller.remote.away import cluster_of
-from podgate.controller.remote.source import has_finished
+from podgate.controller.remote.copies import copy_store, needs
+from podgate.controller.remote.source_pods import has_finished
 from podgate.controller.revisions.resource_line import Member
 from podgate.kube import tasks
 from podgate.kube.client import Client

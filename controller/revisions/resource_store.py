@@ -15,8 +15,8 @@ from collections.abc import Collection
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.controller.remote.copy_store import DATA_FIELDS, RESOURCES
-from podgate.controller.remote.needs import Need
+from podgate.controller.remote.copies.copy_store import DATA_FIELDS, RESOURCES
+from podgate.controller.remote.copies.needs import Need
 from podgate.controller.revisions import store
 from podgate.controller.revisions.resource_steps import Progress
 from podgate.kube import errors, resources, tasks

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from podgate.api.placement_class import PlacementClassSpec
 from podgate.api.raw import Json, dig
 from podgate.api.rollout import ResourceLine
+from podgate.controller.remote.copies.needs import Need
 from podgate.controller.remote.links import Links
-from podgate.controller.remote.needs import Need
 from podgate.controller.revisions import resource_health, resource_needs, resource_store, store
 from podgate.controller.revisions.resource_line import Line
 from podgate.controller.sources import Sources

@@ -6,7 +6,7 @@ against a pod that runs. Pods that are alike share a seat, so a change to a clus
 
 from typing import NamedTuple
 
-from podgate.controller.placement import filter
+from podgate.controller.placement import objections
 from podgate.controller.pods import Pod
 from podgate.controller.state import State
 from podgate.core.constraints import Resolved
@@ -71,9 +71,11 @@ class Standings:
         if cluster.leaving:
             return Standing("it is Leaving")
         resolved = state.classes.current(seat.resolved)
-        if why := filter.by_namespace(cluster, state.labels_of(seat.namespace)) or filter.by_taints(cluster, resolved):
+        if why := objections.by_namespace(cluster, state.labels_of(seat.namespace)) or objections.by_taints(
+            cluster, resolved
+        ):
             return Standing(why)
-        why = filter.by_labels(cluster, resolved)
+        why = objections.by_labels(cluster, resolved)
         return Standing(known=False) if why and cluster.is_out_of_sight else Standing(why)
 
 

@@ -7,7 +7,7 @@ import podgate
 from podgate.api.common import Condition
 from podgate.api.gate import CertificateStatus, ClusterCounts, PodGateStatus, UnplacedPod
 from podgate.api.raw import Json
-from podgate.controller.admission import Health
+from podgate.controller.process.admission import Health
 from podgate.controller.state import State
 from podgate.controller.status import describe_clusters
 from podgate.controller.status.trouble import Trouble

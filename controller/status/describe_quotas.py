@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from podgate.api.common import Condition
 from podgate.api.quota import NamespaceUse, PodQuotaStatus, QueuedPod, QuotaStatus, SharedPodQuotaStatus, is_native
 from podgate.api.raw import Json, dig
-from podgate.controller import quota_view
-from podgate.controller.native_quotas import Standing
+from podgate.controller.owned.native_quotas import Standing
 from podgate.controller.pods import Pod
 from podgate.controller.quota.ledger import Account
 from podgate.controller.state import State
+from podgate.controller.status import quota_view
 from podgate.core import quantity, usage, words
 from podgate.core.quantity import Amounts
 

@@ -6,15 +6,14 @@ from collections import Counter
 
 from podgate.api.common import Status
 from podgate.api.raw import Json, dig
-from podgate.controller import quota_view
-from podgate.controller.native_quotas import NativeQuotas
-from podgate.controller.owned import MIRROR
+from podgate.controller.owned.dependents import MIRROR
+from podgate.controller.owned.mirrors import Mirrors
+from podgate.controller.owned.native_quotas import NativeQuotas
 from podgate.controller.quota.ledger import Account
 from podgate.controller.quota.quotas import QuotaKey
-from podgate.controller.quota_mirrors import Mirrors
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
-from podgate.controller.status import describe_quotas, write
+from podgate.controller.status import describe_quotas, quota_view, write
 from podgate.controller.status.describe_quotas import Survey
 from podgate.controller.status.would_wait import WouldWaitEvents
 from podgate.kube import tasks

@@ -8,7 +8,7 @@ from podgate.api import names
 from podgate.api.common import Status
 from podgate.api.raw import Json
 from podgate.certs.serving import Certificates
-from podgate.controller.admission import Admission
+from podgate.controller.process.admission import Admission
 from podgate.controller.rollout.report import Report
 from podgate.controller.rules import status as rule_status
 from podgate.controller.sources import Sources

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
-from podgate.controller.admission import Health
+from podgate.controller.process.admission import Health
 from podgate.controller.state import State
 from podgate.core import times, words
 from podgate.kube.informer import Informer

@@ -7,7 +7,7 @@ import click
 import podgate.manifests
 from podgate.api.raw import Json
 from podgate.cli import options, show
-from podgate.controller.owned import NATIVE_QUOTA
+from podgate.controller.owned.dependents import NATIVE_QUOTA
 from podgate.core import importing
 from podgate.core.importing import Imported
 from podgate.kube import errors, resources

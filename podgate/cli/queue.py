@@ -6,10 +6,11 @@ import click
 
 from podgate.api.raw import Json
 from podgate.cli import options, show, snapshot
-from podgate.controller import decide, quota_view
+from podgate.controller import decide
 from podgate.controller.pods import Pod
 from podgate.controller.quota.ledger import Account
 from podgate.controller.state import State
+from podgate.controller.status import quota_view
 from podgate.core import words
 from podgate.kube.client import Client
 

@@ -4,7 +4,8 @@ import click
 
 from podgate.api import names
 from podgate.cli import options, show, snapshot
-from podgate.controller import events, override
+from podgate.controller import events
+from podgate.controller.bypass import override
 from podgate.controller.pods import Pod
 from podgate.kube import errors, identity, resources
 from podgate.kube.client import Client, Patch

@@ -9,7 +9,7 @@ import click
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli import bar, leadership, options, show
-from podgate.controller.owned import MIRROR
+from podgate.controller.owned.dependents import MIRROR
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
 

@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 
 from podgate.api import names
-from podgate.controller import ungated
+from podgate.controller.bypass import ungated
 from podgate.kube import credentials, errors, resources
 from podgate.kube.client import Client, Patch
 from podgate.sandbox.waiting import eventually

@@ -3,8 +3,9 @@
 import asyncio
 
 from podgate.api import names
-from podgate.controller import bookkeeping, decide, quota_view
+from podgate.controller import bookkeeping, decide
 from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.status import quota_view
 from podgate.core import times
 from tests.unit.world import World
 

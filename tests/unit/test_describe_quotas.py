@@ -1,6 +1,6 @@
 """The parts of a quota's status that are hard to bring about on a cluster."""
 
-from podgate.controller.native_quotas import Standing
+from podgate.controller.owned.native_quotas import Standing
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
 from podgate.controller.status import describe_quotas

@@ -3,8 +3,8 @@
 import pytest
 
 from podgate.api import names
-from podgate.controller import growth
 from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.resize import growth
 from podgate.controller.state import State
 from podgate.core import envelope, usage
 from podgate.core.frozen import freeze

@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from podgate.controller import gauges
-from podgate.controller.admission import Health
-from podgate.controller.status import trouble
+from podgate.controller.process.admission import Health
+from podgate.controller.status import gauges, trouble
 from podgate.controller.status.trouble import Trouble
 from podgate.manifests import generate
 from podgate.sandbox import processes

@@ -4,8 +4,9 @@ import pytest
 
 from podgate import manifests
 from podgate.api import names
-from podgate.controller import override, pods
-from podgate.controller.remote import source
+from podgate.controller import pods
+from podgate.controller.bypass import override
+from podgate.controller.remote import source_pods
 from podgate.controller.rules.expression import Expression
 from podgate.core import attempts, constraints
 from podgate.core.classes import Policy
@@ -120,7 +121,7 @@ def test_records_are_believed_only_beside_the_pod_s_own_uid(world, note, believe
     body = world.bodies["p"]
     body["metadata"]["ownerReferences"] = [{"kind": "App", "uid": "owner", "controller": True}]
     pod = pods.read(body)
-    assert {bool(each) for each in (pod.record, pod.creator, pod.group_cutoff, source.read(body).is_genuine)} == {
+    assert {bool(each) for each in (pod.record, pod.creator, pod.group_cutoff, source_pods.read(body).is_genuine)} == {
         believed
     }
     assert ("p" in world.state.bypasses.unexplained) != believed

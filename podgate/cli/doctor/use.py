@@ -6,7 +6,7 @@ from podgate.api import names
 from podgate.api.gate import PodGateSpec
 from podgate.cli.doctor import applied
 from podgate.cli.doctor.finding import Finding
-from podgate.controller.owned import MIRROR
+from podgate.controller.owned.dependents import MIRROR
 from podgate.controller.pods import condition
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State

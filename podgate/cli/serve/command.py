@@ -19,7 +19,7 @@ from podgate.certs.rotate import Rotation
 from podgate.cli import options
 from podgate.cli.serve import install, listeners, logs
 from podgate.cli.serve.linger import Linger
-from podgate.controller.operator import Controller
+from podgate.controller.process.operator import Controller
 from podgate.controller.remote import service as remote
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from podgate import manifests
 from podgate.api import names
 from podgate.api.raw import Json
-from podgate.controller import owned
+from podgate.controller.owned import dependents
 from podgate.kube import errors, resources
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import Resource
@@ -45,7 +45,7 @@ async def find(client: Client) -> list[Thing]:
                 things.append(Thing(resources.LEASES, lease))
             things.append(Thing(resources.NODES, node))
     quotas = await client.items(resources.RESOURCE_QUOTAS)
-    things += [Thing(resources.RESOURCE_QUOTAS, body) for body in quotas if owned.NATIVE_QUOTA.owner_of(body)]
+    things += [Thing(resources.RESOURCE_QUOTAS, body) for body in quotas if dependents.NATIVE_QUOTA.owner_of(body)]
     for manifest in reversed(manifests.load(remote=True)):
         name, namespace = manifest["metadata"]["name"], manifest["metadata"].get("namespace")
         is_apart = namespace != names.NAMESPACE or _runs_podgate(manifest)

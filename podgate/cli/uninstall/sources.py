@@ -11,10 +11,9 @@ from typing import NamedTuple
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.cli.uninstall.targets import Target
-from podgate.controller.remote import mirror
-from podgate.controller.remote import source as sources
+from podgate.controller.remote import mirror, source_pods
 from podgate.controller.remote.home import now
-from podgate.controller.remote.source import Source
+from podgate.controller.remote.source_pods import Source
 from podgate.kube import errors
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import PODS
@@ -54,7 +53,7 @@ def judge(source: Source, target: Target, recorded_id: str | None) -> Sent:
         return Sent(source, Fate.ABANDONED if target.abandoned else Fate.OUT_OF_SIGHT)
     if source.deleting or "deletionTimestamp" in delegate["metadata"]:
         return Sent(source, Fate.GONE, delegate)
-    return Sent(source, Fate.FINISHED if sources.has_finished(delegate) else Fate.RUNNING, delegate)
+    return Sent(source, Fate.FINISHED if source_pods.has_finished(delegate) else Fate.RUNNING, delegate)
 
 
 async def keep_result(client: Client, sent: Sent) -> None:
@@ -68,7 +67,7 @@ async def let_go(client: Client, sent: Sent) -> None:
     """The last step for a pod, once its cluster has been emptied."""
     source, words = sent.source, "podgate was uninstalled"
     if sent.fate is Fate.UNSTARTED:
-        patch = sources.queued_again(source, words, time.time())
+        patch = source_pods.queued_again(source, words, time.time())
         patch["metadata"]["resourceVersion"] = source.version
         await _patch(client, source, patch)
         return
@@ -76,7 +75,7 @@ async def let_go(client: Client, sent: Sent) -> None:
         await _fail(client, source, "ClusterLost", f"{words}, and cluster {source.cluster} was given up")
     elif sent.fate in (Fate.RUNNING, Fate.GONE):
         await _fail(client, source, "DelegateGone", f"{words}, and its delegate is gone from cluster {source.cluster}")
-    await _patch(client, source, sources.without_finalizer(names.FINALIZER))
+    await _patch(client, source, source_pods.without_finalizer(names.FINALIZER))
     if source.deleting and source.is_genuine:
         await client.delete(PODS, source.name, source.namespace, uid=source.uid, grace_seconds=0)  # No kubelet will.
 

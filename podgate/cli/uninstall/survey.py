@@ -10,9 +10,9 @@ from podgate.api.raw import Json
 from podgate.cli.uninstall import sources as uninstall_sources
 from podgate.cli.uninstall.sources import Fate, Sent
 from podgate.cli.uninstall.targets import Target, Targets
-from podgate.controller import override
+from podgate.controller.bypass import override
 from podgate.controller.pods import Pod
-from podgate.controller.remote import source
+from podgate.controller.remote import source_pods
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.kube import errors, identity
@@ -59,7 +59,7 @@ async def waiting(client: Client, who: str) -> Waiting:
 
 async def abroad(client: Client, targets: Targets) -> Abroad:
     _, sources = await _snapshot(client)
-    pods = list(map(source.read, sources.away.pods.values()))
+    pods = list(map(source_pods.read, sources.away.pods.values()))
     bodies: dict[str, Json | None] = {pod.cluster: None for pod in pods if pod.is_genuine}
     bodies |= {
         name: body for (_, name), body in sources.targets.objects.items() if "kubeconfigSecretRef" in body["spec"]

@@ -8,10 +8,11 @@ from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli import options, show, snapshot
 from podgate.cli.why import cluster_table, rehearsal
-from podgate.controller import decide, pods, quota_view
+from podgate.controller import decide, pods
 from podgate.controller.pods import Pod
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
+from podgate.controller.status import quota_view
 from podgate.controller.verdict import Wait
 from podgate.core import quantity, words
 from podgate.kube import errors, resources

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 from podgate.api import names
 from podgate.api.cluster import TargetClusterSpec
 from podgate.cli.join import objects as join_objects
-from podgate.controller.remote import copies, copy_store, needs
 from podgate.controller.remote.away import Away
+from podgate.controller.remote.copies import copy_store, keeper, needs
 from podgate.kube import identity, tasks
 from podgate.kube.client import Client
 from podgate.kube.resources import CONFIG_MAPS, SECRETS
@@ -103,7 +103,7 @@ async def test_a_new_term_sweeps_by_origin_and_mends_copies_with_rights_in_one_n
     client, namespace, east, monkeypatch
 ):
     """`Copies` runs in the test, between two real clusters, so that its recheck can be made quick."""
-    monkeypatch.setattr(copies, "RECHECK_SECONDS", 0.1)
+    monkeypatch.setattr(keeper, "RECHECK_SECONDS", 0.1)
     await east.add_namespace(namespace)
     for body in join_objects.account(namespace, [namespace]):
         await east.client.apply(body)
@@ -125,7 +125,7 @@ async def test_a_new_term_sweeps_by_origin_and_mends_copies_with_rights_in_one_n
             name="east", spec=TargetClusterSpec(), origin="ours", client=narrow, usable=True, lost=None, delegates={}
         )
         links = SimpleNamespace(get={"east": link}.get, all=lambda: [link], listening=contextlib.nullcontext)
-        async with tasks.background(copies.Copies(client, away, links, SimpleNamespace(giving=live)).run()):
+        async with tasks.background(keeper.Copies(client, away, links, SimpleNamespace(giving=live)).run()):
             await holds(east.client, SECRETS, namespace, {"a": "YQ=="})
             (copy,) = await holds(east.client, CONFIG_MAPS, namespace, {"a": "1"})
             await east.client.delete(CONFIG_MAPS, copy["metadata"]["name"], namespace)

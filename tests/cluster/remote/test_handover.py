@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from podgate.api import names
-from podgate.controller.remote import source as sources
+from podgate.controller.remote import source_pods
 from podgate.core.attempts import Attempts
 from podgate.kube import errors, resources
 from podgate.kube.client import Patch
@@ -132,7 +132,7 @@ async def test_the_targets_scheduler_of_that_name_has_the_last_word(tenant, join
 async def test_a_strangers_pod_with_the_delegates_name_is_left_alone(tenant, join, east):
     target = await join(east, schedulingTimeoutSeconds=1)
     pod = await tenant.create(schedulingGates=[{"name": "example.com/gate"}], **wanting())
-    name = sources.read(pod)._replace(attempts=Attempts(made=1)).delegate_name
+    name = source_pods.read(pod)._replace(attempts=Attempts(made=1)).delegate_name
     stranger = await target.client.create(resources.PODS, builders.pod(name, namespace=target.namespace, nodeName="x"))
     ungate = {"spec": {"schedulingGates": [{"$patch": "delete", "name": "example.com/gate"}]}}
     await tenant.patch("p", ungate, kind=Patch.STRATEGIC)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from podgate.controller.remote.copy_store import Copy
-from podgate.controller.remote.needs import Need
+from podgate.controller.remote.copies.copy_store import Copy
+from podgate.controller.remote.copies.needs import Need
 
 
 @dataclass

@@ -6,8 +6,8 @@ A mirror is a PodQuota with an empty spec. It caps nothing, and is there for its
 from collections.abc import Collection
 
 from podgate.api.raw import Json
-from podgate.controller import owned
-from podgate.controller.owned import MIRROR
+from podgate.controller.owned import dependents
+from podgate.controller.owned.dependents import MIRROR
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
@@ -65,12 +65,12 @@ class Mirrors:
         namespace, name = key
         owner = self._sources.shared_quotas.get(name)
         found = self._sources.quotas.get(MIRROR.name(name), namespace)
-        if owned.is_leaving(owner) or (found and not MIRROR.owner_of(found)):
+        if dependents.is_leaving(owner) or (found and not MIRROR.owner_of(found)):
             return
         wanted: Json | None = None
         if owner and namespace in self._covered(name):
             wanted = MIRROR.manifest(owner, namespace, {"hard": {}})
-        if found and wanted and owned.same_owner(found, wanted) and found["spec"] == wanted["spec"]:
+        if found and wanted and dependents.same_owner(found, wanted) and found["spec"] == wanted["spec"]:
             return
         try:
             await MIRROR.write(self._client, found, wanted)

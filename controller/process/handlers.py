@@ -9,7 +9,7 @@ import kopf
 
 from podgate.api import names
 from podgate.api.raw import Json
-from podgate.controller.leader import Leader
+from podgate.controller.process.leader import Leader
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.kube import client, resources
 

@@ -13,7 +13,8 @@ from aiohttp import web
 
 from podgate.api.raw import Json
 from podgate.certs import serving
-from podgate.controller import growth, metrics
+from podgate.controller import metrics
+from podgate.controller.resize import growth
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.core import envelope

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from podgate.api import quota
 from podgate.api.raw import Json, dig
-from podgate.controller import owned
-from podgate.controller.owned import NATIVE_QUOTA
+from podgate.controller.owned import dependents
+from podgate.controller.owned.dependents import NATIVE_QUOTA
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.sources import Sources
 from podgate.core import quantity
@@ -110,7 +110,7 @@ class NativeQuotas:
         owner = await self._client.find(resources.POD_QUOTAS, key.name, key.namespace)
         found, wanted = self._found(key), _wanted(owner)
         is_strangers = found and not NATIVE_QUOTA.owner_of(found)
-        if not (is_strangers or owned.is_leaving(owner) or _in_step(found, wanted)):
+        if not (is_strangers or dependents.is_leaving(owner) or _in_step(found, wanted)):
             try:
                 await self._write(found, wanted)
             except errors.ApiError as error:
@@ -145,7 +145,7 @@ def _in_step(found: Json | None, wanted: Json | None) -> bool:
     if not (found and wanted):
         return found is wanted
     ours, theirs = ({**body["spec"], "hard": _amounts(body["spec"].get("hard"))} for body in (wanted, found))
-    return owned.same_owner(found, wanted) and ours == theirs
+    return dependents.same_owner(found, wanted) and ours == theirs
 
 
 def _amounts(hard: dict[str, str] | None) -> dict[str, int] | None:

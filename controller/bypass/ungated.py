@@ -10,7 +10,8 @@ from collections import defaultdict
 
 from podgate.api import names
 from podgate.api.raw import Json
-from podgate.controller import bypasses, events, metrics, patches
+from podgate.controller import events, metrics, patches
+from podgate.controller.bypass import bypasses
 from podgate.controller.pods import Pod
 from podgate.controller.state import State
 from podgate.core import times

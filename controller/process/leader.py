@@ -4,11 +4,12 @@ import asyncio
 from functools import partial
 
 from podgate.certs.serving import Certificates
-from podgate.controller import bookkeeping, ungated
-from podgate.controller.admission import Admission
+from podgate.controller import bookkeeping
 from podgate.controller.bindings.keeper import Keeper
+from podgate.controller.bypass import ungated
 from podgate.controller.explain import Explainer
 from podgate.controller.loop import ReleaseLoop
+from podgate.controller.process.admission import Admission
 from podgate.controller.remote import service as remote
 from podgate.controller.revisions import policy, policy_pruning
 from podgate.controller.rollout import report

@@ -9,12 +9,13 @@ from typing import Any, cast
 import kopf
 
 from podgate.certs.serving import Certificates
-from podgate.controller import gauges, handlers, memory
-from podgate.controller.leader import Leader
+from podgate.controller.process import handlers, memory
+from podgate.controller.process.leader import Leader
 from podgate.controller.remote import service as remote
-from podgate.controller.resize import ResizeWebhook
+from podgate.controller.resize.webhook import ResizeWebhook
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
+from podgate.controller.status import gauges
 from podgate.kube import tasks
 from podgate.kube.client import Client
 from podgate.kube.lease import Lease

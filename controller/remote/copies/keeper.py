@@ -5,13 +5,14 @@ import weakref
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.controller.remote import copy_store, delegate, needs
+from podgate.controller.remote import delegate
 from podgate.controller.remote.away import Away, cluster_of
-from podgate.controller.remote.copy_store import Copy
-from podgate.controller.remote.copy_users import Users
+from podgate.controller.remote.copies import copy_store, needs
+from podgate.controller.remote.copies.copy_store import Copy
+from podgate.controller.remote.copies.users import Users
 from podgate.controller.remote.link import Link
 from podgate.controller.remote.links import Links
-from podgate.controller.remote.source import gates_of, has_finished
+from podgate.controller.remote.source_pods import gates_of, has_finished
 from podgate.controller.revisions.resources import ResourceRevisions
 from podgate.kube import tasks
 from podgate.kube.client import Client

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.controller.remote import delegate, needs
+from podgate.controller.remote import delegate
+from podgate.controller.remote.copies import needs
 from podgate.controller.remote.link import Link
 from podgate.kube import errors, resources
 from podgate.kube.client import Client

@@ -1,0 +1,1 @@
+"""The ConfigMaps and Secrets that follow a pod into a remote cluster."""
