@@ -16,11 +16,8 @@ from pydantic_core import to_json
 from benchmarks import counters, objects, realistic
 from podgate.api import names
 from podgate.api.raw import Json
-from podgate.controller import decide  # The whole controller takes memory, kopf too.
-from podgate.controller.process import (
-    memory,  # The whole controller takes memory, kopf too.
-    operator,  # noqa: F401  # The whole controller takes memory, kopf too.
-)
+from podgate.controller import decide
+from podgate.controller.process import memory, operator  # noqa: F401  # The whole controller takes memory, kopf too.
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.core import wire

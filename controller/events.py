@@ -1,7 +1,6 @@
 """Events about pods, which `kubectl describe` shows."""
 
 import logging
-import time
 from typing import Protocol
 
 from podgate.api import names
@@ -28,7 +27,7 @@ class Subject(Protocol):
 
 async def record(client: Client, pod: Subject, reason: str, message: str, *, warning: bool = False) -> None:
     """Record an Event if that can be done. Nothing depends on one, so a failure is only logged."""
-    now = times.show(time.time())
+    now = times.now()
     event = {
         "metadata": {"generateName": f"{pod.name[:50]}-", "namespace": pod.namespace},
         "involvedObject": {

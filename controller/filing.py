@@ -2,13 +2,14 @@
 
 from podgate.api import names
 from podgate.api.names import Reason
+from podgate.controller.agenda import GroupKey
 from podgate.controller.placement import loads, request
 from podgate.controller.placement.census import Resident
 from podgate.controller.placement.score import Applicant, Setback
 from podgate.controller.pods import Gated, Pod
 from podgate.controller.quota.ledger import Ticket
 from podgate.controller.quota.queue import Demand, Member
-from podgate.controller.state import GroupKey, State
+from podgate.controller.state import State
 from podgate.controller.verdict import Wait
 from podgate.core import owners, words
 from podgate.core.frozen import EMPTY, Frozen, freeze

@@ -46,7 +46,7 @@ class Sources:
         self.quotas = keeping(resources.POD_QUOTAS, set_quota)
         self.shared_quotas = keeping(resources.SHARED_POD_QUOTAS, set_quota)
         self.native_quotas = keeping(resources.RESOURCE_QUOTAS, lambda ref, _: state.touched.add(ref.namespace))
-        self.targets = keeping(resources.TARGET_CLUSTERS, lambda ref, body: state.set_target(ref.name, body))
+        self.targets = keeping(resources.TARGET_CLUSTERS, lambda ref, body: state.clusters.set_target(ref.name, body))
         self.classes = keeping(resources.PLACEMENT_CLASSES, lambda ref, body: state.set_class(ref.name, body))
         self.policy_revisions = keeping(
             resources.CONTROLLER_REVISIONS,
@@ -69,7 +69,7 @@ class Sources:
             self.policy_revisions,
             self.bindings.informer,
             feeding(resources.NAMESPACES, lambda ref, body: state.set_namespace(ref.name, body)),
-            feeding(resources.NODES, lambda ref, body: state.set_node(ref.name, body)),
+            feeding(resources.NODES, lambda ref, body: state.clusters.set_node(ref.name, body)),
             feeding(
                 resources.REPLICA_SETS,
                 lambda ref, body: state.set_replica_set(ref.namespace, ref.uid, body),
@@ -114,5 +114,5 @@ class Sources:
         self._set_ids(await identity.cluster_ids(self._client))
 
     def _set_ids(self, ids: tuple[str, ...]) -> None:
-        self._state.set_local_ids(ids)
+        self._state.clusters.set_local_ids(ids)
         self._identified.set()

@@ -4,41 +4,37 @@ Every event ends in `_rebook`, which derives a pod's charge and load from what i
 down per event, so events may repeat, or come in any order between resources.
 """
 
-import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
 
 from podgate.api import names
 from podgate.api.gate import PodGateSpec
-from podgate.api.raw import Json, Labels, dig
+from podgate.api.raw import Json, Labels
 from podgate.api.rollout import ResourceLine
 from podgate.controller import pods
+from podgate.controller.agenda import Agenda, GroupKey
 from podgate.controller.bypass.bypasses import Bypasses
-from podgate.controller.placement import cluster, loads
+from podgate.controller.placement import loads
 from podgate.controller.placement.census import Census
 from podgate.controller.placement.classes import Classes
 from podgate.controller.placement.fleet import Fleet, Load
+from podgate.controller.placement.intake import ClusterIntake
 from podgate.controller.pods import Pod, Price
 from podgate.controller.promises import DOUBT_SECONDS, Growth, Refusal, Reservation
 from podgate.controller.quota import quotas, surge
 from podgate.controller.quota.ledger import Ledger
 from podgate.controller.quota.queue import Queue
 from podgate.controller.quota.quotas import Charge, Namespace, QuotaKey
-from podgate.core import quantity, selectors, usage
+from podgate.core import quantity, selectors, sets, usage
 from podgate.core.classes import Policy
 from podgate.core.frozen import Frozen, freeze
 
 _FINISHED_COST = freeze(usage.FINISHED_COST)
 
-Key = TypeVar("Key")
-GroupKey = tuple[str, str]
-"""A namespace and a group's name."""
 
-
-class State:
+class State(Agenda):
     def __init__(self, clock: Callable[[], float], on_change: Callable[[], None] = lambda: None) -> None:
-        self.clock = clock
+        super().__init__(clock, on_change)
         self.settings = PodGateSpec()
         self.pods: dict[str, Pod] = {}
         self.groups: defaultdict[GroupKey, set[str]] = defaultdict(set)
@@ -47,43 +43,30 @@ class State:
         self.ledger = Ledger()
         self.queue = Queue()
         self.fleet = Fleet(Census(self.labels_of))
+        self.clusters = ClusterIntake(self.fleet, self._stir_placement)
         self.classes = Classes()
-        self.rollouts = surge.Rollouts()
+        self.rollouts = surge.RollingUpdates()
         self.bypasses = Bypasses()
         self.reservations: dict[str, Reservation] = {}
         self.refusals: dict[str, Refusal] = {}
         self.decisions: dict[str, str | None] = {}
         """Why each pod that this process has placed got its cluster."""
 
-        # Work that events leave for others, who clear it.
-        self.unfiled: set[str] = set()
-        self.unfiled_groups: set[GroupKey] = set()
-        self.undecided: set[str] = set()
-        """Namespaces whose waiting pods must be judged again."""
         self.neighbourly: set[str] = set()
         """Namespaces with a waiting pod whose answer depends on where other pods are."""
         self.neighbours_read = self.fleet.census.keys_read
         """The labels that other pods' terms read when the waiting pods were filed."""
-        self.unrecorded: set[str] = set()
-        """Released pods that a selector reads more of than their record holds."""
-        self.placements: set[str] = set()
-        """Placed pods whose bindings may be out of date."""
         self.rule_changes = 0
         """Counts the changes to classes, clusters and namespaces, after which a running pod may be misplaced."""
         self.resource_revisions: dict[str, int] = {}
         """What each remote pod runs with, where this process knows it."""
         self.resource_reports: Mapping[str, Mapping[str, ResourceLine]] | None = None
         """By the class's UID, then by namespace. None until the leader has read the lines."""
-        self.touched: set[str] = set()
-        """Namespaces whose quotas' status may be out of date."""
-        self.touched_quotas: set[QuotaKey] = set()
 
         self._prices: dict[str, Price] = {}
         self._growths: dict[str, Growth] = {}
         self._rule_labels: frozenset[str] = frozenset()
         self._gated_namespaces = self.settings.namespace_selector.to_json()
-        self._on_change = on_change
-        self._timers: list[tuple[float, str]] = []
 
     # What the informers saw. None stands for an object that is gone.
 
@@ -129,36 +112,6 @@ class State:
     def set_replica_set(self, namespace: str, uid: str, body: Json | None) -> None:
         if self.rollouts.set_replica_set(uid, surge.read_replica_set(body["metadata"]) if body else None):
             self.stir([namespace])
-
-    def set_node(self, name: str, body: Json | None) -> None:
-        is_virtual = names.VIRTUAL_NODE_LABEL in (dig(body, "metadata", "labels") or ())
-        cordon_changed = self.fleet.set_cordon(name, is_virtual and bool(dig(body, "spec", "unschedulable")))
-        if self.fleet.set_node(name, cluster.read_node(body) if body and not is_virtual else None) or cordon_changed:
-            self._stir_placement()
-
-    def set_target(self, name: str, body: Json | None) -> None:
-        if self.fleet.set_target(name, cluster.read_target(body) if body else None):
-            self._stir_placement()
-        if body and (known := self.fleet.clusters[name]).reported_problem != (
-            problem := cluster.reported_problem(body)
-        ):
-            known.reported_problem = problem
-            self._stir_placement()
-
-    def set_link(self, name: str, link: cluster.LinkState | None) -> None:
-        if self.fleet.set_link(name, link):
-            self._stir_placement()
-
-    def set_remote_node(self, site: str, name: str, body: Json | None) -> None:
-        if self.fleet.set_node(cluster.node_key(site, name), cluster.read_node(body, site) if body else None):
-            self._stir_placement()
-
-    def set_remote_pod(self, site: str, uid: str, body: Json | None) -> None:
-        self.fleet.set_load(f"{site}/{uid}", loads.in_remote_cluster(site, body) if body else None)
-
-    def set_local_ids(self, ids: tuple[str, ...]) -> None:
-        if self.fleet.set_local_ids(ids):
-            self._stir_placement()
 
     def set_class(self, name: str, body: Json | None) -> None:
         if self.classes.set(name, body):
@@ -213,13 +166,9 @@ class State:
         self.revisit_at(growth.expires, uid)
         self._rebook(self.pods[uid])
 
-    def revisit_at(self, moment: float, uid: str) -> None:
-        heapq.heappush(self._timers, (moment, uid))
-        self._on_change()
-
     def run_timers(self) -> None:
-        while self._timers and self._timers[0][0] <= self.clock():
-            if pod := self.pods.get(heapq.heappop(self._timers)[1]):
+        for uid in self._take_due():
+            if pod := self.pods.get(uid):
                 self._rebook(pod)
                 if self.queue.lane_of(pod.uid):
                     self.stir([pod.namespace])
@@ -228,17 +177,7 @@ class State:
         if uid in self.pods and self.pods[uid].cluster:
             self.placements.add(uid)
 
-    def stir(self, namespaces: Iterable[str]) -> None:
-        for namespace in namespaces:
-            self.undecided.add(namespace)
-            self.touched.add(namespace)
-        self._on_change()
-
     # What follows from all that.
-
-    @property
-    def seconds_to_next_timer(self) -> float | None:
-        return self._timers[0][0] - self.clock() if self._timers else None
 
     @property
     def settled(self) -> bool:
@@ -307,7 +246,7 @@ class State:
             self.unfiled.add(pod.uid)
             self._on_change()
         elif pod.uid in self.waiting.get(pod.namespace, ()):
-            _discard(self.waiting, pod.namespace, pod.uid)
+            sets.discard(self.waiting, pod.namespace, pod.uid)
             self.unfiled.discard(pod.uid)
             self.queue.remove(pod.uid)
             self.stir([pod.namespace])
@@ -323,7 +262,7 @@ class State:
         if not (successor and successor.gated):
             self.refusals.pop(uid, None)
         if previous.group and previous.group != (successor and successor.group):
-            _discard(self.groups, (previous.namespace, previous.group), uid)
+            sets.discard(self.groups, (previous.namespace, previous.group), uid)
             self._stir_group(previous)
         if previous.owner and previous.owner != (successor and successor.owner):
             self.rollouts.set_pod(previous.namespace, previous.owner, uid, None)
@@ -359,9 +298,3 @@ class State:
         self.rule_changes += 1
         lanes = self.queue.lanes(self.queue.namespaces)
         self.stir({lane.demand.namespace for lane in lanes if lane.demand.asks_for_placement})
-
-
-def _discard(sets: defaultdict[Key, set[str]], key: Key, uid: str) -> None:
-    sets[key].discard(uid)
-    if not sets[key]:
-        del sets[key]

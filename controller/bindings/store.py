@@ -1,7 +1,6 @@
 """The PodBindings, each kept as one small value, and the one way to write them."""
 
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -55,7 +54,7 @@ class Bindings:
         if previous and previous.pod_uid != pod.uid:  # An earlier pod's, which the garbage collector has yet to take.
             await self._client.delete(POD_BINDINGS, pod.name, pod.namespace, version=str(previous.version))
         if not (binding.since and previous and previous.state == binding.state):
-            binding = replace(binding, since=times.show(time.time()))
+            binding = replace(binding, since=times.now())
         try:
             method, name = ("PUT", pod.name) if binding.version else ("POST", None)
             reply = await self._client.request(method, POD_BINDINGS.path(pod.namespace, name), _manifest(pod, binding))

@@ -1,4 +1,7 @@
-"""Objects that podgate keeps on behalf of one of its resources. The owner reference tells them from a stranger's."""
+"""Objects that podgate keeps on behalf of one of its resources. The owner reference tells them from a stranger's.
+
+Those of an owner that is being deleted are left alone: the garbage collector deletes or orphans them, as was asked.
+"""
 
 from dataclasses import dataclass
 
@@ -70,8 +73,3 @@ MIRROR = Dependent(resources.POD_QUOTAS, resources.SHARED_POD_QUOTAS, ".shared")
 def same_owner(found: Json, wanted: Json) -> bool:
     """False for what is left from an earlier owner of the same name, which the garbage collector is about to take."""
     return bool(found["metadata"].get("ownerReferences") == wanted["metadata"]["ownerReferences"])
-
-
-def is_leaving(owner: Json | None) -> bool:
-    """Whether the owner is being deleted. The garbage collector then deletes or orphans its objects, as was asked."""
-    return owner is not None and "deletionTimestamp" in owner["metadata"]

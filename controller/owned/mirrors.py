@@ -11,6 +11,7 @@ from podgate.controller.owned.dependents import MIRROR
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
+from podgate.core import fields
 from podgate.kube import errors
 from podgate.kube.client import Client
 from podgate.kube.informer import Ref
@@ -65,7 +66,7 @@ class Mirrors:
         namespace, name = key
         owner = self._sources.shared_quotas.get(name)
         found = self._sources.quotas.get(MIRROR.name(name), namespace)
-        if dependents.is_leaving(owner) or (found and not MIRROR.owner_of(found)):
+        if fields.is_deleting(owner) or (found and not MIRROR.owner_of(found)):
             return
         wanted: Json | None = None
         if owner and namespace in self._covered(name):

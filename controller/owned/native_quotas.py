@@ -10,7 +10,7 @@ from podgate.controller.owned import dependents
 from podgate.controller.owned.dependents import NATIVE_QUOTA
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.sources import Sources
-from podgate.core import quantity
+from podgate.core import fields, quantity
 from podgate.kube import errors, resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Ref
@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     message: str
 
 
-class Standing(NamedTuple):
+class NativeStanding(NamedTuple):
     """How a quota stands with the ResourceQuotas of its namespaces."""
 
     used: dict[str, str]
@@ -50,7 +50,7 @@ class NativeQuotas:
         if not _in_step(self._found(key), _wanted(body)):
             self._queue.add(key)
 
-    def standing(self, body: Json, namespaces: Iterable[str], hard: Iterable[str]) -> Standing:
+    def standing(self, body: Json, namespaces: Iterable[str], hard: Iterable[str]) -> NativeStanding:
         key, wanted, capped = QuotaKey.of(body), _wanted(body), _pod_resources(hard)
         overlaps = sorted(
             f"{namespace}/{name}"
@@ -59,18 +59,18 @@ class NativeQuotas:
             if theirs & capped
         )
         if wanted is None or key.shared:
-            return Standing({}, None, overlaps)
+            return NativeStanding({}, None, overlaps)
         found, name = self._found(key), wanted["metadata"]["name"]
         if found and not NATIVE_QUOTA.owner_of(found):
             keys = ", ".join(wanted["spec"]["hard"])
             message = f"ResourceQuota {name} is not podgate's, so this quota does not cap {keys}; delete or rename it"
-            return Standing({}, Problem("NativeQuotaTaken", message), overlaps)
+            return NativeStanding({}, Problem("NativeQuotaTaken", message), overlaps)
         problem = None
         if not (_in_step(found, wanted) and _amounts(dig(found, "status", "hard")) == _amounts(wanted["spec"]["hard"])):
             problem = Problem("NativeQuotaPending", f"ResourceQuota {name} is not up to date yet")
             if refusal := self._refusals.get(key):
                 problem = Problem("NativeQuotaRefused", f"cannot write ResourceQuota {name}: {refusal}")
-        return Standing(dig(found, "status", "used") or {}, problem, overlaps)
+        return NativeStanding(dig(found, "status", "used") or {}, problem, overlaps)
 
     async def run(self) -> None:
         cache = self._sources.native_quotas
@@ -110,7 +110,7 @@ class NativeQuotas:
         owner = await self._client.find(resources.POD_QUOTAS, key.name, key.namespace)
         found, wanted = self._found(key), _wanted(owner)
         is_strangers = found and not NATIVE_QUOTA.owner_of(found)
-        if not (is_strangers or dependents.is_leaving(owner) or _in_step(found, wanted)):
+        if not (is_strangers or fields.is_deleting(owner) or _in_step(found, wanted)):
             try:
                 await self._write(found, wanted)
             except errors.ApiError as error:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from podgate.api import names
 from podgate.api.cluster import INHERITED_NODE_LABELS
 from podgate.api.raw import Json, Labels, dig
-from podgate.core import nodes, quantity, selectors, times
+from podgate.core import fields, nodes, quantity, selectors, times
 from podgate.core.frozen import Frozen, freeze
 
 
@@ -180,7 +180,6 @@ def read_node(body: Json, site: str = "") -> Node:
     taints = list(spec.get("taints") or ())
     if spec.get("unschedulable") and not any(taint["key"] == nodes.CORDON["key"] for taint in taints):
         taints.append(nodes.CORDON)
-    conditions = dig(body, "status", "conditions") or ()
     return Node(
         name=metadata["name"],
         uid=metadata.get("uid", ""),
@@ -188,7 +187,7 @@ def read_node(body: Json, site: str = "") -> Node:
         labels=metadata.get("labels") or {},
         taints=taints,
         allocatable=freeze(quantity.parse_all(dig(body, "status", "allocatable"))),
-        ready=any(entry["type"] == "Ready" and entry["status"] == "True" for entry in conditions),
+        ready=fields.condition_holds(body, "Ready"),
         leaving=bool(spec.get("unschedulable") or metadata.get("deletionTimestamp")),
         site=site,
     )
@@ -207,7 +206,7 @@ def read_target(body: Json) -> Target:
         inherits=tuple(dict.fromkeys(spec.get("inheritedNodeLabels", INHERITED_NODE_LABELS))),
         expected_id=spec.get("clusterID") or dig(body, "status", "pinnedClusterID"),
         unschedulable=spec.get("unschedulable", False),
-        deleting="deletionTimestamp" in metadata,
+        deleting=fields.is_deleting(body),
         serverless=spec.get("serverless", False),
         grows=spec.get("growsFromZero", False),
         remote="kubeconfigSecretRef" in spec,
@@ -216,7 +215,5 @@ def read_target(body: Json) -> Target:
 
 
 def reported_problem(body: Json) -> str | None:
-    conditions = dig(body, "status", "conditions") or ()
-    return next(
-        (each["message"] for each in conditions if (each["type"], each["status"]) == ("Connected", "False")), None
-    )
+    connected = fields.condition(body, "Connected")
+    return connected["message"] if connected.get("status") == "False" else None

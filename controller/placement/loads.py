@@ -1,10 +1,10 @@
 """What a pod weighs on a cluster. Pods that are alike share these values, which keeps memory small."""
 
-from podgate.api.raw import Json, dig
+from podgate.api.raw import Json
 from podgate.controller.placement import cluster, terms
 from podgate.controller.placement.census import Resident
 from podgate.controller.placement.fleet import Load
-from podgate.core import memo, usage
+from podgate.core import fields, memo, usage
 from podgate.core.constraints import Resolved
 from podgate.core.frozen import Frozen, freeze
 
@@ -22,6 +22,6 @@ def resident(namespace: str, labels: Frozen[str], resolved: Resolved, terminatin
 
 def in_remote_cluster(site: str, pod: Json) -> Load | None:
     node = pod["spec"].get("nodeName")
-    if not node or dig(pod, "status", "phase") in ("Succeeded", "Failed"):
+    if not node or fields.has_finished(pod):
         return None
     return Load(requests_of(freeze(usage.cost(pod))), cluster.node_key(site, node), None)

@@ -23,7 +23,7 @@ def read_replica_set(metadata: Json) -> ReplicaSet | None:
     return None
 
 
-class Rollouts:
+class RollingUpdates:
     def __init__(self) -> None:
         self._replica_sets: dict[str, ReplicaSet] = {}
         self._revisions: defaultdict[str, dict[str, int]] = defaultdict(dict)

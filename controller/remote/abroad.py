@@ -3,7 +3,7 @@
 from podgate.api import names
 from podgate.api.binding import Delegate
 from podgate.api.raw import Json, dig
-from podgate.controller.remote import delegate, source_pods
+from podgate.controller.remote import delegate, edits
 from podgate.controller.remote.link import Link
 from podgate.controller.remote.source_pods import Source
 from podgate.kube import errors
@@ -62,7 +62,7 @@ def is_being_withdrawn(pod: Json) -> bool:
 
 async def stop_withdrawing(link: Link, pod: Json) -> None:
     if is_being_withdrawn(pod):
-        await _patch(link, pod, source_pods.without_finalizer(names.WITHDRAWAL_FINALIZER))
+        await _patch(link, pod, edits.without_finalizer(names.WITHDRAWAL_FINALIZER))
 
 
 async def delete(link: Link, pod: Json, grace_seconds: int | None = None) -> None:
@@ -85,7 +85,7 @@ def _origin(pod: Json) -> str | None:
 
 async def _patch(link: Link, pod: Json, patch: Json) -> Json:
     namespace, name, _ = Ref.of(pod)
-    guarded = patch | {"metadata": {**patch.get("metadata", {}), "resourceVersion": pod["metadata"]["resourceVersion"]}}
+    guarded = edits.guarded(patch, pod["metadata"]["resourceVersion"])
     reply = await link.client.patch(PODS, name, guarded, namespace, kind=Patch.STRATEGIC)
     return link.delegates.written((namespace, name), reply)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.pods import is_source
+from podgate.core import fields
 from podgate.kube.latest import Latest
 
 _VIRTUAL = names.virtual_node("")
@@ -54,15 +55,15 @@ class Away:
         source = body if body and is_source(body) else None
         self.strays.pop(uid, None)
         if body and not source and _is_stray(body):
-            self.strays[uid] = Stray(*_key(body), body["spec"]["nodeName"])
+            self.strays[uid] = Stray(*fields.key(body), body["spec"]["nodeName"])
         if uid in self.pods:
-            self._named.pop(_key(self.pods[uid]), None)
+            self._named.pop(fields.key(self.pods[uid]), None)
             self._in_cluster[self._cluster_of.pop(uid)].discard(uid)
         elif source is None and uid not in self.strays:
             return
         self.pods.seen(uid, source)
         if source:
-            self._named[_key(source)] = uid
+            self._named[fields.key(source)] = uid
             self._cluster_of[uid] = cluster_of(source)
             self._in_cluster[cluster_of(source)].add(uid)
         for listener in self._listeners:
@@ -76,7 +77,3 @@ def cluster_of(source: Json) -> str:
 def _is_stray(pod: Json) -> bool:
     waits = bool(pod["metadata"].get("deletionGracePeriodSeconds"))
     return waits and pod["spec"].get("nodeName", "").startswith(_VIRTUAL)
-
-
-def _key(pod: Json) -> tuple[str, str]:
-    return pod["metadata"]["namespace"], pod["metadata"]["name"]

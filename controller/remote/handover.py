@@ -15,10 +15,10 @@ from podgate.controller.pods import scheduled_condition
 from podgate.controller.remote import abroad, mirror
 from podgate.controller.remote.copies.keeper import Copies
 from podgate.controller.remote.delegate import Refused, namespace_for
-from podgate.controller.remote.home import Home, now
+from podgate.controller.remote.home import Home
 from podgate.controller.remote.link import Link
-from podgate.controller.remote.source_pods import Source, gates_of, has_finished
-from podgate.core import times
+from podgate.controller.remote.source_pods import Source
+from podgate.core import fields, times
 from podgate.kube import errors
 
 _GONE = "its TargetCluster is gone"
@@ -91,7 +91,7 @@ class Handover:
         home = self._home
         if pod is None:
             await self._end(source, link, record)
-        elif source.finished and not source.deleting and (link.deleting or not has_finished(pod)):
+        elif source.finished and not source.deleting and (link.deleting or not fields.has_finished(pod)):
             await home.let_go(source)  # Else a finished delegate stays, for its logs.
         elif source.deleting:
             await abroad.delete(link, pod, source.body["metadata"].get("deletionGracePeriodSeconds"))
@@ -119,14 +119,14 @@ class Handover:
 
     async def _await_scheduler(self, source: Source, link: Link, record: Delegate, pod: Json) -> float | None:
         seconds_left, words = self._seconds_left(link, record), _why_unbound(pod)
-        if "deletionTimestamp" in pod["metadata"]:  # It can never be bound now.
+        if fields.is_deleting(pod):  # It can never be bound now.
             await self._home.give_up(source, record, f"it did not bind the pod: {words}")
         elif link.deleting:
             await self._withdraw(source, link, record, pod, "it is being deleted")
         elif seconds_left <= 0 or abroad.is_being_withdrawn(pod):
             words = f"it did not bind the pod within {link.spec.scheduling_timeout_seconds} s: {words}"
             await self._withdraw(source, link, record, pod, words)
-        elif names.DELEGATE_GATE in gates_of(pod):
+        elif names.DELEGATE_GATE in fields.gates(pod):
             source = await self._home.commit_to(source, record.uid)
             try:
                 await self._copies.prepare(link, source.body)
@@ -149,7 +149,7 @@ class Handover:
     async def _mirror(self, source: Source, link: Link, pod: Json) -> None:
         if source.node:
             await self._home.show(
-                source, mirror.status(source.body, pod, routable=link.spec.routable_pod_ips, now=now())
+                source, mirror.status(source.body, pod, routable=link.spec.routable_pod_ips, now=times.now())
             )
 
     async def _wait_for_news(self, source: Source, problem: str) -> None:
@@ -157,7 +157,9 @@ class Handover:
         if source.finished and source.deleting:
             await self._home.let_go(source)
         elif source.node:
-            await self._home.show(source, mirror.unknown(source.body, f"cluster {source.cluster}: {problem}", now()))
+            await self._home.show(
+                source, mirror.unknown(source.body, f"cluster {source.cluster}: {problem}", times.now())
+            )
         elif source.gated and not source.finished:
             await self._home.tell(
                 source, f"it may have started in {source.cluster}, so it goes nowhere else: {problem}"
@@ -170,7 +172,7 @@ class Handover:
 
 def _new_record(source: Source, link: Link | None) -> Delegate:
     namespace = namespace_for(source.namespace, link.spec) if link else source.namespace
-    return Delegate(attempt=source.attempts.made, namespace=namespace, name=source.delegate_name, since=now())
+    return Delegate(attempt=source.attempts.made, namespace=namespace, name=source.delegate_name, since=times.now())
 
 
 def _out_of_sight(link: Link, record: Delegate | None) -> str | None:
@@ -181,8 +183,8 @@ def _out_of_sight(link: Link, record: Delegate | None) -> str | None:
 
 def _why_unbound(pod: Json) -> str:
     condition = scheduled_condition(pod)
-    if names.DELEGATE_GATE in gates_of(pod):
+    if names.DELEGATE_GATE in fields.gates(pod):
         return "it could not be made ready for its scheduler"
-    if gates_of(pod) or condition.get("reason") != "SchedulingGated":
+    if fields.gates(pod) or condition.get("reason") != "SchedulingGated":
         return condition.get("message") or "its scheduler gives no reason"
     return f"no scheduler named {pod['spec'].get('schedulerName')} has looked at it"

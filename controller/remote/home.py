@@ -10,7 +10,7 @@ from podgate.api.raw import Json
 from podgate.controller import events, metrics, patches
 from podgate.controller.bindings.store import Binding, Bindings
 from podgate.controller.pods import scheduled_condition
-from podgate.controller.remote import mirror, source_pods
+from podgate.controller.remote import edits, mirror, source_pods
 from podgate.controller.remote.away import Away
 from podgate.controller.remote.source_pods import Source
 from podgate.controller.state import State
@@ -48,7 +48,7 @@ class Home:
             )
         binding = replace(binding, state="Scheduled", objection=record.withdrawn, delegate=record)
         if record.withdrawn:
-            failed = Attempt(cluster=source.cluster, message=record.withdrawn, time=now())
+            failed = Attempt(cluster=source.cluster, message=record.withdrawn, time=times.now())
             binding = replace(
                 binding, state="Unscheduled", attempts=(*binding.attempts, failed)[-MOST_ATTEMPTS_LISTED:]
             )
@@ -93,7 +93,7 @@ class Home:
     async def fail(self, source: Source, reason: str, message: str) -> None:
         """End the source, so that its owner can decide what comes next."""
         if not source.finished:
-            source = await self.show(source, mirror.failed(source.body, reason, message, now()))
+            source = await self.show(source, mirror.failed(source.body, reason, message, times.now()))
             if not source.deleting:
                 await events.record(self._client, source, reason, message, warning=True)
         await self.let_go(source)
@@ -101,15 +101,11 @@ class Home:
     async def let_go(self, source: Source) -> None:
         """Remove the finalizer. A delegate that remains is then an orphan."""
         self._bound_at.pop(source.uid, None)
-        await self._patch(source, source_pods.without_finalizer(names.FINALIZER))
+        await self._patch(source, edits.without_finalizer(names.FINALIZER))
 
     async def _patch(self, source: Source, patch: Json, subresource: str | None = None) -> Source:
-        guarded = patch | {"metadata": {**patch.get("metadata", {}), "resourceVersion": source.version}}
+        guarded = edits.guarded(patch, source.version)
         reply = await self._client.patch(
             PODS, source.name, guarded, source.namespace, kind=Patch.STRATEGIC, subresource=subresource
         )
         return source_pods.read(self._away.pods.written(source.uid, reply))
-
-
-def now() -> str:
-    return times.show(time.time())

@@ -18,9 +18,9 @@ from podgate.controller.placement.cluster import LinkState, mismatch
 from podgate.controller.remote.away import Away
 from podgate.controller.remote.connection import Connection
 from podgate.controller.remote.presence import Presence
-from podgate.controller.remote.view import View
+from podgate.controller.remote.view import RemoteView
 from podgate.controller.state import State
-from podgate.core import times
+from podgate.core import fields, times
 from podgate.kube import errors, identity, tasks
 from podgate.kube.client import Client
 
@@ -65,7 +65,7 @@ class Link:
         """The IDs of the cluster that it stands for, whatever its kubeconfig leads to now."""
         self._shared = shared
         self._connection = Connection(shared.client, shared.allowed_plugins)
-        self._view = View(self.name, shared.state, self.origin, lambda pod: shared.on_delegate(self, pod))
+        self._view = RemoteView(self.name, shared.state, self.origin, lambda pod: shared.on_delegate(self, pod))
         self.delegates = self._view.delegates
         self.presence = Presence(shared, self)
         self._version: str | None = None
@@ -83,7 +83,7 @@ class Link:
 
     @property
     def deleting(self) -> bool:
-        return "deletionTimestamp" in self.body["metadata"]
+        return fields.is_deleting(self.body)
 
     @property
     def lost(self) -> str | None:
@@ -116,7 +116,7 @@ class Link:
     def close(self) -> None:
         """Take the cluster out of placement's sight, at once. The caller cancels `run`."""
         self._closed, self.usable = True, False
-        self._shared.state.set_link(self.name, None)
+        self._shared.state.clusters.set_link(self.name, None)
         self._view.close()
 
     async def _follow(self) -> None:
@@ -180,7 +180,7 @@ class Link:
             log.info("connected to cluster %s", self.name)
         self.usable, self.problem = problem is None, problem
         self._down_since = (self._down_since or time.time()) if problem else None
-        self._shared.state.set_link(self.name, LinkState(self.ids, problem, self._version))
+        self._shared.state.clusters.set_link(self.name, LinkState(self.ids, problem, self._version))
         self._announce()
 
     async def _mind_the_clock(self) -> None:
@@ -199,16 +199,12 @@ class Link:
             self._shared.on_link(self.name)
 
 
-def _connected(body: Json) -> Json:
-    return next((each for each in dig(body, "status", "conditions") or () if each["type"] == "Connected"), {})
-
-
 def _down_since(body: Json) -> float | None:
-    condition = _connected(body)
+    condition = fields.condition(body, "Connected")
     return times.parse(condition["lastTransitionTime"]) if condition.get("status") == "False" else None
 
 
 def _accepted_before(body: Json) -> tuple[str, ...]:
-    in_use = _connected(body).get("status") == "True" or names.FINALIZER in body["metadata"].get("finalizers", ())
+    in_use = fields.condition_holds(body, "Connected") or names.FINALIZER in body["metadata"].get("finalizers", ())
     known = dig(body, "status", "pinnedClusterID") or (in_use and body["spec"].get("clusterID"))
     return (known,) if known else ()

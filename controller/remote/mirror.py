@@ -6,8 +6,8 @@ Only listed fields come home. A field that the home cluster does not know would 
 from typing import Any
 
 from podgate.api.raw import Json, dig
+from podgate.core.fields import FINISHED_PHASES
 
-_ENDED = ("Succeeded", "Failed")
 _CONTAINER_LISTS = {"initContainerStatuses": "initContainers", "containerStatuses": "containers"}
 _CONTAINER_FIELDS = ("name", "ready", "started", "restartCount", "image", "imageID", "containerID")
 _STATES = {
@@ -24,7 +24,7 @@ def status(source: Json, delegate: Json, *, routable: bool, now: str) -> Json | 
     """Show the life of a bound delegate."""
     there = delegate.get("status") or {}
     fields = {field: there.get(field) for field in ("reason", "message", "startTime")}
-    if there.get("phase") in ("Pending", "Running", *_ENDED):
+    if there.get("phase") in ("Pending", "Running", *FINISHED_PHASES):
         fields["phase"] = there["phase"]
     for field in _CONTAINER_LISTS:
         fields[field] = _containers(source, field, there.get(field) or []) or None
@@ -34,7 +34,7 @@ def status(source: Json, delegate: Json, *, routable: bool, now: str) -> Json | 
     conditions = {kind: theirs[kind] for kind in _CONDITIONS if kind in theirs}
     conditions |= {"PodScheduled": {"status": "True"}, "Ready": _readiness(source, theirs.get("Ready"))}
     # A Job's failure policy reads this. Before the pod has ended, the disruption controller would clear it again.
-    if there.get("phase") in _ENDED and dig(theirs, "DisruptionTarget", "status") == "True":
+    if there.get("phase") in FINISHED_PHASES and dig(theirs, "DisruptionTarget", "status") == "True":
         conditions["DisruptionTarget"] = theirs["DisruptionTarget"]
     return _patch(source, fields, conditions, now)
 
@@ -56,7 +56,7 @@ def failed(source: Json, reason: str, message: str, now: str) -> Json | None:
 
 def _patch(source: Json, fields: Json, conditions: dict[str, Json], now: str) -> Json | None:
     current = source.get("status") or {}
-    if current.get("phase") in _ENDED:
+    if current.get("phase") in FINISHED_PHASES:
         return None
     patch = {field: value for field, value in fields.items() if current.get(field) != value}
     ours = _conditions(source)

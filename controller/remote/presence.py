@@ -90,7 +90,7 @@ class Presence:
         link, taints = self._link, dig(self._node, "spec", "taints") or ()
         was_reachable = all(taint["key"] != names.UNREACHABLE_TAINT for taint in taints)
         reachable = link.usable or (link.problem is None and was_reachable)
-        return virtual_node.build(link.body, self._shared.endpoint, times.show(time.time()), reachable=reachable)
+        return virtual_node.build(link.body, self._shared.endpoint, times.now(), reachable=reachable)
 
     async def _create_node(self) -> None:
         with contextlib.suppress(errors.Conflict):

@@ -19,6 +19,7 @@ from podgate.controller.remote.logs import LogRelay
 from podgate.controller.revisions.resources import ResourceRevisions
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
+from podgate.core import fields, sets
 from podgate.kube import errors, tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Ref
@@ -117,13 +118,11 @@ class Remote:
     def _on_delegate(self, link: Link, body: Json) -> None:
         uid, key = abroad.source_uid(body), Ref.of(body)[:2]
         self._delegates_of[uid].add((link.name, key))
-        if key not in link.delegates and source_pods.has_finished(body) and body["spec"].get("nodeName"):
+        if key not in link.delegates and fields.has_finished(body) and body["spec"].get("nodeName"):
             self._handover.ended[uid] = body
         self._on_pod(uid)
         if key not in link.delegates:
-            self._delegates_of[uid].discard((link.name, key))
-            if not self._delegates_of[uid]:
-                del self._delegates_of[uid]
+            sets.discard(self._delegates_of, uid, (link.name, key))
 
     def _on_link(self, name: str) -> None:
         link = self._links.get(name)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.controller.remote import away
-from podgate.core import attempts, entry, nodes
+from podgate.controller.remote import away, edits
+from podgate.core import attempts, entry, fields, nodes
 from podgate.core.attempts import Attempts
 
 _NODE_HEALTH_TAINTS = [
@@ -56,19 +56,11 @@ def read(body: Json) -> Source:
         version=metadata["resourceVersion"],
         cluster=away.cluster_of(body),
         attempts=attempts.read(dig(metadata, "annotations", names.ATTEMPTS_ANNOTATION)),
-        gates=gates_of(body),
+        gates=fields.gates(body),
         node=spec.get("nodeName"),
-        finished=has_finished(body),
-        deleting="deletionTimestamp" in metadata,
+        finished=fields.has_finished(body),
+        deleting=fields.is_deleting(body),
     )
-
-
-def gates_of(pod: Json) -> list[str]:
-    return [gate["name"] for gate in pod["spec"].get("schedulingGates") or ()]
-
-
-def has_finished(pod: Json) -> bool:
-    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
 def pinned(source: Source) -> Json:
@@ -88,11 +80,7 @@ def queued_again(source: Source, words: str, now: float) -> Json:
         "labels": {names.CLUSTER_LABEL: None},
         "annotations": {names.JUDGED_ANNOTATION: None, names.ATTEMPTS_ANNOTATION: record},
     }
-    return {"metadata": without_finalizer(names.FINALIZER)["metadata"] | cleared}
-
-
-def without_finalizer(finalizer: str) -> Json:
-    return {"metadata": {"$deleteFromPrimitiveList/finalizers": [finalizer]}}
+    return {"metadata": edits.without_finalizer(names.FINALIZER)["metadata"] | cleared}
 
 
 def _outlasting_outages(tolerations: list[Json]) -> list[Json]:

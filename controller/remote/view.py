@@ -11,7 +11,7 @@ from podgate.kube.informer import Informer, Ref
 from podgate.kube.latest import Latest
 
 
-class View:
+class RemoteView:
     def __init__(self, name: str, state: State, origin: str, on_delegate: Callable[[Json], None]) -> None:
         self.delegates: Latest[tuple[str, str]] = Latest()
         self._name = name
@@ -37,10 +37,10 @@ class View:
 
     def _set_node(self, node: Json) -> None:
         if not self._closed:
-            self._state.set_remote_node(self._name, node["metadata"]["name"], node)
+            self._state.clusters.set_remote_node(self._name, node["metadata"]["name"], node)
 
     def _drop_node(self, ref: Ref) -> None:
-        self._state.set_remote_node(self._name, ref.name, None)
+        self._state.clusters.set_remote_node(self._name, ref.name, None)
 
     def _set_pod(self, pod: Json) -> None:
         if self._closed:
@@ -51,10 +51,10 @@ class View:
             self._on_delegate(pod)
         else:
             self._drop_delegate(ref)
-        self._state.set_remote_pod(self._name, ref.uid, pod)
+        self._state.clusters.set_remote_pod(self._name, ref.uid, pod)
 
     def _drop_pod(self, ref: Ref) -> None:
-        self._state.set_remote_pod(self._name, ref.uid, None)
+        self._state.clusters.set_remote_pod(self._name, ref.uid, None)
         if not self._closed:
             self._drop_delegate(ref)
 

@@ -7,6 +7,8 @@ controllers delete an unready node that they do not know, and gets a taint inste
 import podgate
 from podgate.api import names
 from podgate.api.raw import Json, dig
+from podgate.controller.remote import edits
+from podgate.core import fields
 
 LEASE_SECONDS = 40
 
@@ -67,7 +69,7 @@ def patch(node: Json, wanted: Json) -> Json | None:
 
 def status_patch(node: Json, wanted: Json) -> Json | None:
     """Return a merge patch that mends a node's status, as after the node controller has missed its heartbeat."""
-    conditions = {entry["type"]: entry for entry in dig(node, "status", "conditions") or ()}
+    conditions = {entry["type"]: entry for entry in fields.conditions(node)}
     for entry in wanted["status"]["conditions"]:
         if dig(conditions, entry["type"], "status") != entry["status"]:
             conditions[entry["type"]] = entry
@@ -91,7 +93,7 @@ def _reference(api_version: str, kind: str, owner: Json) -> Json:
 def _if_needed(node: Json, patch: Json) -> Json | None:
     if _has(node, patch):
         return None
-    return patch | {"metadata": patch["metadata"] | {"resourceVersion": node["metadata"]["resourceVersion"]}}
+    return edits.guarded(patch, node["metadata"]["resourceVersion"])
 
 
 def _has(value: object, part: object) -> bool:

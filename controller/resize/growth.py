@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from podgate.api.raw import Json, dig
+from podgate.api.raw import Json
 from podgate.controller.quota import admit
 from podgate.controller.quota.quotas import Charge
 from podgate.controller.state import State
-from podgate.core import envelope, quantity, usage
+from podgate.core import envelope, fields, quantity, usage
 from podgate.core.frozen import Frozen, freeze
 
 
@@ -67,5 +67,5 @@ def _caps_escaped(state: State, charge: Charge, resize: Resize) -> list[str]:
 
 def _as_if_feasible(pod: Json) -> Json:
     """A size that the node has turned down is not charged, but what the node said was about the last one."""
-    conditions = [entry for entry in dig(pod, "status", "conditions") or () if entry["type"] != "PodResizePending"]
+    conditions = [entry for entry in fields.conditions(pod) if entry["type"] != "PodResizePending"]
     return {**pod, "status": {**(pod.get("status") or {}), "conditions": conditions}}

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.controller import pods
-from podgate.controller.owned import dependents
 from podgate.controller.revisions import store
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
+from podgate.core import fields
 from podgate.core.classes import PlacementClass, Policy
 from podgate.kube.client import Client
 from podgate.kube.informer import Ref
@@ -32,7 +31,7 @@ def edit_of(found: PlacementClass, body: Json) -> Edit | None:
     known, reported = found.last.number if found.last else 0, dig(body, "status", "policyRevision") or 0
     if reported <= known:
         return None if found.revision else Edit(found.policy, known)
-    ready = pods.condition(body, "Ready")
+    ready = fields.condition(body, "Ready")
     unchanged = ready.get("status") == "True" and ready.get("observedGeneration") == body["metadata"]["generation"]
     return Edit(found.policy, reported - 1 if unchanged else reported)
 
@@ -54,7 +53,7 @@ class Recorder:
 
     def _note(self, name: str) -> None:
         body = self._classes.get(name)
-        if body is None or dependents.is_leaving(body):
+        if body is None or fields.is_deleting(body):
             self._edits.pop(name, None)
         else:
             found, edits = self._state.classes.by_name[name], self._edits.setdefault(name, deque())

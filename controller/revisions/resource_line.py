@@ -13,7 +13,7 @@ from podgate.controller.remote.copies import copy_store
 from podgate.controller.remote.copies.needs import Need
 from podgate.controller.remote.delegate import Refused
 from podgate.controller.revisions import resource_steps, store
-from podgate.controller.revisions.resource_steps import Goal, Site, Step
+from podgate.controller.revisions.resource_steps import ClusterHealth, Goal, Step
 from podgate.controller.revisions.resource_store import History, Snapshot
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
@@ -26,7 +26,7 @@ class Member(NamedTuple):
     needs: frozenset[Need]
 
 
-class Line:
+class LiveLine:
     def __init__(self, client: Client, line: store.Line) -> None:
         self.history = History(client, line)
         self.members: dict[str, Member] = {}
@@ -74,7 +74,10 @@ class Line:
             return revision, await self.history.get(need, digest)
 
     async def advance(
-        self, spec: PlacementClassSpec, survey: Callable[[], Mapping[str, Site]], named: Callable[[], Iterable[int]]
+        self,
+        spec: PlacementClassSpec,
+        survey: Callable[[], Mapping[str, ClusterHealth]],
+        named: Callable[[], Iterable[int]],
     ) -> None:
         """Snapshot what has changed, take a step and prune. `named` gives the revisions that bindings name."""
         try:

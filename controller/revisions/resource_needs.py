@@ -6,8 +6,8 @@ from collections.abc import Callable
 from podgate.api.raw import Json, dig
 from podgate.controller.remote.away import cluster_of
 from podgate.controller.remote.copies import copy_store, needs
-from podgate.controller.remote.source_pods import has_finished
 from podgate.controller.revisions.resource_line import Member
+from podgate.core import fields
 from podgate.kube import tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Informer, Ref
@@ -20,7 +20,7 @@ def member(source: Json) -> Member | None:
     needed = frozenset(needs.Need(kind, namespace, name) for kind, name in needs.named(source["spec"]))
     if not needed or dig(source, "status", "phase") == "Succeeded":
         return None
-    return Member(cluster_of(source), frozenset() if has_finished(source) else needed)
+    return Member(cluster_of(source), frozenset() if fields.has_finished(source) else needed)
 
 
 async def watch_home(

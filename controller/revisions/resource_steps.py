@@ -29,7 +29,7 @@ class Progress(Model):
         return self.ahead.get(cluster, self.stable)
 
 
-class Health(NamedTuple):
+class PodHealth(NamedTuple):
     uid: str
     name: str
     spell: str | None
@@ -40,8 +40,8 @@ class Health(NamedTuple):
     failed: bool = False
 
 
-class Site(NamedTuple):
-    pods: list[Health]
+class ClusterHealth(NamedTuple):
+    pods: list[PodHealth]
     usable: bool = True
     problem: str | None = None
 
@@ -69,7 +69,7 @@ class Step(NamedTuple):
     clock: Clock | None = None
 
 
-def step(progress: Progress, goal: Goal, sites: Mapping[str, Site], clock: Clock | None, now: float) -> Step:
+def step(progress: Progress, goal: Goal, sites: Mapping[str, ClusterHealth], clock: Clock | None, now: float) -> Step:
     latest = max(goal.kept)
     if goal.pin and goal.pin in goal.kept:
         return _everywhere(goal.pin, "Pinned", sites)
@@ -95,7 +95,7 @@ def step(progress: Progress, goal: Goal, sites: Mapping[str, Site], clock: Clock
     return _soak(_enter(progress, cluster, sites[cluster]), goal.rollout.soak_seconds, sites, None, now)[0]
 
 
-def _everywhere(revision: int, state: LineState, sites: Mapping[str, Site]) -> Step:
+def _everywhere(revision: int, state: LineState, sites: Mapping[str, ClusterHealth]) -> Step:
     progress = Progress(stable=revision)
     for cluster, site in sorted(sites.items()):
         if any(pod.bound and _lacks(pod, revision) for pod in site.pods):
@@ -104,7 +104,7 @@ def _everywhere(revision: int, state: LineState, sites: Mapping[str, Site]) -> S
     return Step(progress, state, f"every cluster has revision {revision}")
 
 
-def _enter(progress: Progress, cluster: str, site: Site) -> Progress:
+def _enter(progress: Progress, cluster: str, site: ClusterHealth) -> Progress:
     """A pod that an earlier try broke is not excused, or a second bad change would pass where the first did not."""
     unready = [pod.uid for pod in site.pods if pod.bound and not pod.spell] if cluster not in progress.ahead else []
     return _changed(
@@ -116,7 +116,7 @@ def _enter(progress: Progress, cluster: str, site: Site) -> Progress:
 
 
 def _soak(
-    progress: Progress, seconds: int, sites: Mapping[str, Site], clock: Clock | None, now: float
+    progress: Progress, seconds: int, sites: Mapping[str, ClusterHealth], clock: Clock | None, now: float
 ) -> tuple[Step, bool]:
     """Judge all the clusters that have the target, and say whether the next may get it."""
     if progress.halted:
@@ -147,7 +147,7 @@ def _soak(
     return Step(progress, "Progressing", f"revision {target} waits at {awaited[0]}", clock), False
 
 
-def _out_of_reach(progress: Progress, cluster: str, site: Site, clock: Clock | None) -> Step:
+def _out_of_reach(progress: Progress, cluster: str, site: ClusterHealth, clock: Clock | None) -> Step:
     if site.problem:
         return Step(
             progress, "Halted", f"revision {progress.target} is stopped at cluster {cluster}: {site.problem}", clock
@@ -155,11 +155,11 @@ def _out_of_reach(progress: Progress, cluster: str, site: Site, clock: Clock | N
     return Step(progress, "Progressing", f"revision {progress.target} waits for cluster {cluster} to connect", clock)
 
 
-def _lacks(pod: Health, revision: int) -> bool:
+def _lacks(pod: PodHealth, revision: int) -> bool:
     return not pod.failed and pod.revision != revision
 
 
-def _runs_pods(site: Site | None) -> bool:
+def _runs_pods(site: ClusterHealth | None) -> bool:
     return site is not None and not all(pod.failed for pod in site.pods)
 
 

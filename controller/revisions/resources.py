@@ -16,7 +16,7 @@ from podgate.api.rollout import ResourceLine
 from podgate.controller.remote.copies.needs import Need
 from podgate.controller.remote.links import Links
 from podgate.controller.revisions import resource_health, resource_needs, resource_store, store
-from podgate.controller.revisions.resource_line import Line
+from podgate.controller.revisions.resource_line import LiveLine
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.core import constraints
@@ -49,7 +49,7 @@ class ResourceRevisions:
         self._sources = sources
         self._links = links
         self._may_write = may_write
-        self._lines: dict[Key, Line] = {}
+        self._lines: dict[Key, LiveLine] = {}
         self._key_of: dict[str, Key] = {}
         self._class_versions: dict[str, object] = {}
         self._reports: defaultdict[str, dict[str, ResourceLine]] = defaultdict(dict)
@@ -89,7 +89,7 @@ class ResourceRevisions:
             line.delivered[cluster, need] = revision
             self._queue.add(key)
 
-    def _line_of(self, uid: str) -> tuple[Key, Line]:
+    def _line_of(self, uid: str) -> tuple[Key, LiveLine]:
         if uid not in self._key_of:
             raise errors.Conflict(409, "the pod has left meanwhile")
         return self._key_of[uid], self._lines[self._key_of[uid]]
@@ -116,10 +116,12 @@ class ResourceRevisions:
         body = self._sources.classes.get(class_name)
         return Key(namespace, class_name, body["metadata"]["uid"]) if body else Key(namespace)
 
-    def _open(self, key: Key) -> Line:
+    def _open(self, key: Key) -> LiveLine:
         if key not in self._lines:
             line = store.Line(store.RESOURCES, key.class_name, key.class_uid, key.namespace)
-            self._lines[key] = Line(self._client, line if key.class_name else store.Line.of_namespace(key.namespace))
+            self._lines[key] = LiveLine(
+                self._client, line if key.class_name else store.Line.of_namespace(key.namespace)
+            )
         return self._lines[key]
 
     def _on_class(self, ref: Ref) -> None:
@@ -183,7 +185,7 @@ class ResourceRevisions:
             else:
                 await self._advance(key, line)
 
-    async def _advance(self, key: Key, line: Line) -> None:
+    async def _advance(self, key: Key, line: LiveLine) -> None:
         spec = dig(self._sources.classes.get(key.class_name), "spec") or {}
         settings = PlacementClassSpec.model_validate({field: spec[field] for field in _SETTINGS if field in spec})
         staged, trouble = settings.rollout.resources.strategy == "Staged", None
@@ -207,7 +209,7 @@ class ResourceRevisions:
         elif line.is_crowded(settings):  # Until the bindings have moved on.
             self._queue.add(key, after=_CROWDED_SECONDS)
 
-    def _hand_out(self, line: Line) -> None:
+    def _hand_out(self, line: LiveLine) -> None:
         for uid in line.take_due():
             self.on_due(uid)
         for uid, member in line.members.items():

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from podgate.api.common import Condition
 from podgate.api.quota import NamespaceUse, PodQuotaStatus, QueuedPod, QuotaStatus, SharedPodQuotaStatus, is_native
 from podgate.api.raw import Json, dig
-from podgate.controller.owned.native_quotas import Standing
+from podgate.controller.owned.native_quotas import NativeStanding
 from podgate.controller.pods import Pod
 from podgate.controller.quota.ledger import Account
 from podgate.controller.state import State
@@ -31,7 +31,9 @@ class Survey:
     """Like `waiting`, by namespace. None outside Observe mode."""
 
 
-def survey(state: State, account: Account, body: Json, standing: Standing, would_wait: Counter[str] | None) -> Survey:
+def survey(
+    state: State, account: Account, body: Json, standing: NativeStanding, would_wait: Counter[str] | None
+) -> Survey:
     hard = {key: str(amount) for key, amount in (dig(body, "spec", "hard") or {}).items()}
     used = _shown(account.used, hard) | {key: amount for key, amount in standing.used.items() if key in hard}
     waiting = quota_view.waiting_in(state, account)
@@ -101,7 +103,7 @@ def _first(pods: Iterable[Pod]) -> list[QueuedPod] | None:
     return [_queued(pod) for pod in itertools.islice(pods, _QUEUE_SHOWN)] or None
 
 
-def _ready(account: Account, standing: Standing) -> Condition:
+def _ready(account: Account, standing: NativeStanding) -> Condition:
     if account.quota.problem:
         return Condition.of("Ready", False, "InvalidAmount", account.quota.problem)
     if standing.problem:

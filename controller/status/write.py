@@ -4,7 +4,7 @@ import time
 
 from podgate.api.common import Status
 from podgate.api.raw import Json, dig
-from podgate.core import times
+from podgate.core import fields, times
 from podgate.kube import errors
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import Resource
@@ -13,7 +13,7 @@ from podgate.kube.resources import Resource
 def stamped(status: Status, body: Json, now: float) -> Json:
     """Add the generation and the transition times, keeping those of conditions that have not changed."""
     result = {"observedGeneration": body["metadata"]["generation"], **status.to_json()}
-    before = {(entry["type"], entry["status"]): entry for entry in dig(body, "status", "conditions") or ()}
+    before = {(entry["type"], entry["status"]): entry for entry in fields.conditions(body)}
     for condition in result.get("conditions", ()):
         since = dig(before.get((condition["type"], condition["status"])), "lastTransitionTime")
         condition |= {

@@ -34,12 +34,14 @@ class Scene:
         for place, labels in PLACES.items():
             node = {"metadata": {"name": place, "labels": {"pool": place}}, "spec": {}}
             ready = [{"type": "Ready", "status": "True"}]
-            self.world.state.set_node(place, node | {"status": {"allocatable": {"pods": "99"}, "conditions": ready}})
+            self.world.state.clusters.set_node(
+                place, node | {"status": {"allocatable": {"pods": "99"}, "conditions": ready}}
+            )
             cluster = builders.target_cluster(
                 place, labels=labels, nodeSelector={"pool": place}, taints=TAINTS.get(place, [])
             )
             cluster["metadata"]["uid"] = place
-            self.world.state.set_target(place, cluster)
+            self.world.state.clusters.set_target(place, cluster)
 
     async def settle(self, name, namespace, labels, rules, place):
         body = builders.pod(name, namespace=namespace, labels=labels, nodeName=place, **rules)

@@ -1,6 +1,6 @@
 """The parts of a quota's status that are hard to bring about on a cluster."""
 
-from podgate.controller.owned.native_quotas import Standing
+from podgate.controller.owned.native_quotas import NativeStanding
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
 from podgate.controller.status import describe_quotas
@@ -10,7 +10,7 @@ from tests import builders
 def survey(state, body):
     state.set_quota(QuotaKey.of(body), body)
     account = state.ledger.accounts[QuotaKey.of(body)]
-    return account, describe_quotas.survey(state, account, body, Standing({}, None, []), None)
+    return account, describe_quotas.survey(state, account, body, NativeStanding({}, None, []), None)
 
 
 def test_an_amount_that_got_past_the_policy_makes_the_quota_not_ready():

@@ -14,7 +14,7 @@ class Pool:
         self.state = World().state
         self.body = builders.target_cluster("pool", nodeSelector={"pool": "a"})
         self.body["metadata"]["uid"] = "pool"
-        self.state.set_target("pool", self.body)
+        self.state.clusters.set_target("pool", self.body)
         self.restart()
 
     def restart(self):
@@ -24,7 +24,7 @@ class Pool:
         name, created = f"node-{number}", times.show(START + number)
         metadata = {"name": name, "uid": uid or name, "creationTimestamp": created, "labels": {"pool": "a"}}
         conditions = [{"type": "Ready", "status": str(ready)}]
-        self.state.set_node(name, {"metadata": metadata, "status": {"conditions": conditions}})
+        self.state.clusters.set_node(name, {"metadata": metadata, "status": {"conditions": conditions}})
 
     def describe(self):
         status = self._clusters.describe(self.body)

@@ -94,7 +94,7 @@ def test_a_cluster_takes_over_only_listed_labels_on_which_all_its_nodes_agree():
 
     world.node("a-1", labels={"pool": "a", "zone": "z2"})
     assert place(world, "zoned", {"nodeSelector": {"zone": "z1"}}).endswith("a: it lacks the label zone=z1")
-    world.state.set_node("a-1", None)
+    world.state.clusters.set_node("a-1", None)
     assert world.decide() == ["zoned"]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from podgate.api.rollout import ResourceLine, ResourceRollout
 from podgate.controller.revisions import resource_report
-from podgate.controller.revisions.resource_steps import Goal, Health, Progress, Site, step
+from podgate.controller.revisions.resource_steps import ClusterHealth, Goal, PodHealth, Progress, step
 
 SOAK = 60
 
@@ -21,8 +21,8 @@ class Story:
 
     def site(self, cluster):
         revision = None if cluster in self.unwritten else self.progress.revision_of(cluster)
-        pods = [Health(name, name, spell, revision=revision) for name, spell in self.pods[cluster].items()]
-        return Site(pods, cluster not in self.problems, self.problems.get(cluster))
+        pods = [PodHealth(name, name, spell, revision=revision) for name, spell in self.pods[cluster].items()]
+        return ClusterHealth(pods, cluster not in self.problems, self.problems.get(cluster))
 
     def wait(self, seconds):
         for pause in (0, 0, seconds, 0):

@@ -33,10 +33,12 @@ class World:
 
     def node(self, name, *, labels=None, cpu="4", **spec):
         status = {"allocatable": {"cpu": cpu, "pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]}
-        self.state.set_node(name, {"metadata": {"name": name, "labels": labels}, "spec": spec, "status": status})
+        self.state.clusters.set_node(
+            name, {"metadata": {"name": name, "labels": labels}, "spec": spec, "status": status}
+        )
 
     def cluster(self, name, **fields):
-        self.state.set_target(name, builders.target_cluster(name, **fields))
+        self.state.clusters.set_target(name, builders.target_cluster(name, **fields))
 
     def pod(self, name, namespace="a", *, gates=(names.QUOTA_GATE,), **fields):
         """Create a pod, whose UID is its name."""

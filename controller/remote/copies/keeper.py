@@ -12,8 +12,8 @@ from podgate.controller.remote.copies.copy_store import Copy
 from podgate.controller.remote.copies.users import Users
 from podgate.controller.remote.link import Link
 from podgate.controller.remote.links import Links
-from podgate.controller.remote.source_pods import gates_of, has_finished
 from podgate.controller.revisions.resources import ResourceRevisions
+from podgate.core import fields
 from podgate.kube import tasks
 from podgate.kube.client import Client
 from podgate.kube.workqueue import WorkQueue
@@ -61,17 +61,17 @@ class Copies:
     async def sweep(self, link: Link) -> None:
         """Remove from a target each copy of ours that has no user."""
         for copy in await copy_store.everything(link, self._client):
-            if copy not in self._users.demands:
+            if copy not in self._users.uses:
                 await self._keep(copy)
 
     def _follow(self, uid: str, *, prepared: bool = False) -> None:
         source = self._away.pods.get(uid)
         link = self._links.get(cluster_of(source)) if source else None
-        if source is None or link is None or has_finished(source):
+        if source is None or link is None or fields.has_finished(source):
             self._places.pop(uid, None)
             changed = self._users.set(uid, {})
         elif link.usable:
-            bound = names.PLACEMENT_GATE not in gates_of(source)
+            bound = names.PLACEMENT_GATE not in fields.gates(source)
             due = copy_store.RESOURCES if bound else [needs.CONFIG_MAP] if prepared else []
             changed = self._users.set(uid, self._copies(link, source), due)
         else:
@@ -97,7 +97,7 @@ class Copies:
             self._sweeps.add(name)
         for uid in sources:
             self._follow(uid)
-        for copy in self._users.demands:
+        for copy in self._users.uses:
             if copy.cluster == name:
                 self._queue.add(copy)
 
@@ -108,15 +108,15 @@ class Copies:
 
     async def _keep(self, copy: Copy) -> None:
         async with self._lock(copy):
-            link, demand = self._links.get(copy.cluster), self._users.demands.get(copy)
+            link, use = self._links.get(copy.cluster), self._users.uses.get(copy)
             if link is None or not link.usable:
                 return
-            if demand is None and not link.lost and _is_named_by_a_delegate(link, copy):
+            if use is None and not link.lost and _is_named_by_a_delegate(link, copy):
                 self._queue.add(copy, after=_IN_USE_SECONDS)
-            elif demand is None:
+            elif use is None:
                 await copy_store.remove(link, copy)
-            elif demand.due_for:
-                await self._update(link, copy, demand.need, next(iter(demand.due_for)))
+            elif use.due_for:
+                await self._update(link, copy, use.need, next(iter(use.due_for)))
                 self._queue.add(copy, after=RECHECK_SECONDS)
 
     async def _update(self, link: Link, copy: Copy, need: needs.Need, user: str) -> None:
@@ -137,6 +137,8 @@ class Copies:
 def _is_named_by_a_delegate(link: Link, copy: Copy) -> bool:
     """A delegate can outlast its source, as while it terminates."""
     pods = (
-        pod for (namespace, _), pod in link.delegates.items() if namespace == copy.namespace and not has_finished(pod)
+        pod
+        for (namespace, _), pod in link.delegates.items()
+        if namespace == copy.namespace and not fields.has_finished(pod)
     )
     return any((copy.kind, copy.name) in needs.named(pod["spec"]) for pod in pods)

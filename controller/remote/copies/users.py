@@ -8,7 +8,7 @@ from podgate.controller.remote.copies.needs import Need
 
 
 @dataclass
-class Demand:
+class Use:
     need: Need
     users: set[str] = field(default_factory=set)
     due_for: set[str] = field(default_factory=set)
@@ -17,7 +17,7 @@ class Demand:
 
 class Users:
     def __init__(self) -> None:
-        self.demands: dict[Copy, Demand] = {}
+        self.uses: dict[Copy, Use] = {}
         self._of_source: dict[str, set[Copy]] = {}
 
     def copies_of(self, uid: str) -> Iterable[Copy]:
@@ -28,18 +28,18 @@ class Users:
         changed = [copy for copy in self._of_source.pop(uid, set()) - copies.keys() if self._leave(uid, copy)]
         for copy, need in copies.items():
             self._of_source.setdefault(uid, set()).add(copy)
-            demand = self.demands.setdefault(copy, Demand(need))
-            demand.users.add(uid)
+            use = self.uses.setdefault(copy, Use(need))
+            use.users.add(uid)
             if copy.kind in due_kinds:
-                changed += [] if demand.due_for else [copy]
-                demand.due_for.add(uid)
+                changed += [] if use.due_for else [copy]
+                use.due_for.add(uid)
         return changed
 
     def _leave(self, uid: str, copy: Copy) -> bool:
-        demand = self.demands[copy]
-        demand.users.remove(uid)
-        demand.due_for.discard(uid)
-        if demand.users:
+        use = self.uses[copy]
+        use.users.remove(uid)
+        use.due_for.discard(uid)
+        if use.users:
             return False
-        del self.demands[copy]
+        del self.uses[copy]
         return True

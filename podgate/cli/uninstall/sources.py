@@ -11,9 +11,9 @@ from typing import NamedTuple
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.cli.uninstall.targets import Target
-from podgate.controller.remote import mirror, source_pods
-from podgate.controller.remote.home import now
+from podgate.controller.remote import edits, mirror, source_pods
 from podgate.controller.remote.source_pods import Source
+from podgate.core import fields, times
 from podgate.kube import errors
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import PODS
@@ -53,13 +53,13 @@ def judge(source: Source, target: Target, recorded_id: str | None) -> Sent:
         return Sent(source, Fate.ABANDONED if target.abandoned else Fate.OUT_OF_SIGHT)
     if source.deleting or "deletionTimestamp" in delegate["metadata"]:
         return Sent(source, Fate.GONE, delegate)
-    return Sent(source, Fate.FINISHED if source_pods.has_finished(delegate) else Fate.RUNNING, delegate)
+    return Sent(source, Fate.FINISHED if fields.has_finished(delegate) else Fate.RUNNING, delegate)
 
 
 async def keep_result(client: Client, sent: Sent) -> None:
     """Show how a delegate ended before it is deleted, or a Job would do its work again."""
     if sent.fate is Fate.FINISHED and sent.delegate:
-        status = mirror.status(sent.source.body, sent.delegate, routable=False, now=now())
+        status = mirror.status(sent.source.body, sent.delegate, routable=False, now=times.now())
         await _patch(client, sent.source, {"status": status}, "status")
 
 
@@ -75,13 +75,13 @@ async def let_go(client: Client, sent: Sent) -> None:
         await _fail(client, source, "ClusterLost", f"{words}, and cluster {source.cluster} was given up")
     elif sent.fate in (Fate.RUNNING, Fate.GONE):
         await _fail(client, source, "DelegateGone", f"{words}, and its delegate is gone from cluster {source.cluster}")
-    await _patch(client, source, source_pods.without_finalizer(names.FINALIZER))
+    await _patch(client, source, edits.without_finalizer(names.FINALIZER))
     if source.deleting and source.is_genuine:
         await client.delete(PODS, source.name, source.namespace, uid=source.uid, grace_seconds=0)  # No kubelet will.
 
 
 async def _fail(client: Client, source: Source, reason: str, message: str) -> None:
-    await _patch(client, source, {"status": mirror.failed(source.body, reason, message, now())}, "status")
+    await _patch(client, source, {"status": mirror.failed(source.body, reason, message, times.now())}, "status")
 
 
 async def _patch(client: Client, source: Source, patch: Json, subresource: str | None = None) -> None:

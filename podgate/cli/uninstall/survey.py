@@ -80,5 +80,5 @@ async def _snapshot(client: Client) -> tuple[State, Sources]:
     for informer in sources.informers:
         with contextlib.suppress(errors.NotFound):  # Its CRD is gone.
             await informer.list_once()
-    state.set_local_ids(await identity.cluster_ids(client))
+    state.clusters.set_local_ids(await identity.cluster_ids(client))
     return state, sources

@@ -11,7 +11,7 @@ from podgate.api.raw import Json, dig
 from podgate.cli.uninstall import objects
 from podgate.cli.uninstall.objects import Thing
 from podgate.controller.placement import cluster
-from podgate.controller.remote import abroad, source_pods
+from podgate.controller.remote import abroad, edits
 from podgate.controller.remote.connection import Connection
 from podgate.controller.remote.copies import copy_store
 from podgate.kube import errors, identity, resources
@@ -91,7 +91,7 @@ async def empty(target: Target) -> None:
     await objects.delete(client, target.delegates)
     for each in target.delegates:
         if abroad.is_being_withdrawn(each.body):
-            patch = source_pods.without_finalizer(names.WITHDRAWAL_FINALIZER)
+            patch = edits.without_finalizer(names.WITHDRAWAL_FINALIZER)
             with contextlib.suppress(errors.NotFound):
                 await client.patch(resources.PODS, each.name, patch, each.namespace, kind=Patch.STRATEGIC)
     grace = max((each.body["spec"].get("terminationGracePeriodSeconds", 0) for each in target.delegates), default=0)
