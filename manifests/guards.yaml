@@ -133,7 +133,7 @@ spec:
       expression: >-
         [object, oldObject == null ? object : oldObject].map(each,
         each.metadata.?ownerReferences.orValue([]).filter(owner,
-        owner.kind == 'Deployment' && owner.?controller.orValue(false)).map(owner,
+        owner.apiVersion == 'apps/v1' && owner.kind == 'Deployment' && owner.?controller.orValue(false)).map(owner,
         owner.uid + ' ' + each.metadata.?annotations[?'deployment.kubernetes.io/revision'].orValue('')))
   validations:
     - expression: >-

@@ -8,6 +8,8 @@ from podgate.controller.quota.ledger import Account
 from podgate.controller.quota.quotas import Charge
 from podgate.core import owners
 
+_DEPLOYMENT = ("apps/v1", "Deployment")
+
 
 class ReplicaSet(NamedTuple):
     deployment_uid: str
@@ -18,7 +20,7 @@ class ReplicaSet(NamedTuple):
 def read_replica_set(metadata: Json) -> ReplicaSet | None:
     owner = owners.controller_of(metadata)
     revision = (metadata.get("annotations") or {}).get("deployment.kubernetes.io/revision", "")
-    if owner and owner["kind"] == "Deployment" and revision.isdecimal() and len(revision) < 20:
+    if owner and (owner["apiVersion"], owner["kind"]) == _DEPLOYMENT and revision.isdecimal() and len(revision) < 20:
         return ReplicaSet(owner["uid"], owner["name"], int(revision))
     return None
 

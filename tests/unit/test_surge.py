@@ -5,10 +5,16 @@ from podgate.core import owners
 from tests.unit.world import World
 
 
-def replica(world, deployment, revision, cpu, **fields):
+def replica(world, deployment, revision, cpu, api_version="apps/v1", **fields):
     """Create the only pod of a Deployment's revision. The pod and its ReplicaSet are named like `web1`."""
     name = f"{deployment}{revision}"
-    parent = {"kind": "Deployment", "name": deployment, "uid": deployment, "controller": True}
+    parent = {
+        "apiVersion": api_version,
+        "kind": "Deployment",
+        "name": deployment,
+        "uid": deployment,
+        "controller": True,
+    }
     metadata = {"ownerReferences": [parent], "annotations": {"deployment.kubernetes.io/revision": str(revision)}}
     world.state.set_replica_set("a", name, {"metadata": metadata})
     owner = {"kind": "ReplicaSet", "uid": name, "controller": True}
@@ -24,6 +30,12 @@ def full_quota():
     for deployment in ("web", "api"):
         replica(world, deployment, 1, "2", gates=())
     return world
+
+
+def test_a_deployment_of_another_api_group_gets_no_surge():
+    world = full_quota()
+    replica(world, "web", 2, "2", api_version="example.com/v1")
+    assert world.decide() == []
 
 
 def test_two_deployments_roll_at_once():
