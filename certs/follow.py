@@ -54,7 +54,7 @@ class Issued:
         return self.chain[0].not_valid_after_utc.timestamp()
 
     def trusted_by(self, authorities: Iterable[x509.Certificate]) -> bool:
-        return any(issue.signed(link, authority) for authority in authorities for link in self.chain)
+        return issue.trusted(self.chain, authorities)
 
 
 class Follower(serving.Certificates):

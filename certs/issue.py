@@ -4,6 +4,7 @@ Nothing here reads a clock, a file or the cluster: the caller says what time it 
 """
 
 import ipaddress
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -67,6 +68,10 @@ class KeyPair:
 
     def signed_by(self, authority: x509.Certificate) -> bool:
         return signed(self.certificate, authority)
+
+
+def trusted(chain: Iterable[x509.Certificate], authorities: Iterable[x509.Certificate]) -> bool:
+    return any(signed(link, authority) for link, authority in itertools.product(chain, authorities))
 
 
 def hosts_of(certificate: x509.Certificate) -> frozenset[str]:

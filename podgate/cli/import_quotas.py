@@ -23,9 +23,12 @@ _AAQ_COPY_LABEL = "aaq.managed.rq"
 
 
 @click.command("import")
-@options.connected
+@options.connected_to_all_namespaces
 async def import_quotas(client: Client) -> None:
-    """Print PodQuotas for the cluster's ResourceQuotas and AAQ quotas, for `kubectl apply -f -`."""
+    """Print PodQuotas for the ResourceQuotas and AAQ quotas.
+
+    It changes nothing. Apply its output with `kubectl apply -f -`.
+    """
     namespace = options.given_namespace()
     kinds = [resources.RESOURCE_QUOTAS, AAQ_QUOTAS, *([] if namespace else [AAQ_CLUSTER_QUOTAS])]
     found = [(kind, body) for kind in kinds for body in await _list(client, kind, namespace) if not _is_copy(body)]

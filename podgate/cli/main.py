@@ -59,4 +59,7 @@ def _one_line(error: errors.KubeError) -> str:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(podgate.__version__)
 def main() -> None:
-    """Hold pods behind scheduling gates until their quota and their cluster are settled."""
+    """Hold pods behind scheduling gates until their quota and their cluster are settled.
+
+    To see it at work without a cluster, run `podgate demo`.
+    """

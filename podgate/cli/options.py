@@ -15,12 +15,13 @@ output = click.option(
 )
 
 
-def connected(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
-    """Run an async command with a client as its first argument. `client.credentials.namespace` honours -n."""
+_Command = Callable[..., Coroutine[Any, Any, None]]
 
+
+def _connected(namespace_help: str | None, command: _Command) -> Callable[..., None]:
     @click.option("--kubeconfig", metavar="FILE", help="The kubeconfig to use, in place of $KUBECONFIG.")
     @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
-    @click.option("-n", "--namespace", metavar="NAME", help="The namespace, in place of the context's.")
+    @click.option("-n", "--namespace", metavar="NAME", help=namespace_help, hidden=namespace_help is None)
     @functools.wraps(command)
     def run(kubeconfig: str | None, context: str | None, namespace: str | None, **arguments: Any) -> None:
         async def connect_and_run() -> None:
@@ -32,6 +33,21 @@ def connected(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[...
         asyncio.run(connect_and_run())
 
     return run
+
+
+def connected(command: _Command) -> Callable[..., None]:
+    """Run an async command with a client as its first argument. Like kubectl for a node, it takes -n and ignores it."""
+    return _connected(None, command)
+
+
+def connected_to_namespace(command: _Command) -> Callable[..., None]:
+    """Like `connected`, for a command that works in `client.credentials.namespace`."""
+    return _connected("The namespace to work in.", command)
+
+
+def connected_to_all_namespaces(command: _Command) -> Callable[..., None]:
+    """Like `connected`, for a command that `given_namespace` narrows."""
+    return _connected("Only this namespace. By default, all.", command)
 
 
 def given_namespace() -> str | None:

@@ -17,9 +17,9 @@ from podgate.kube.client import Client
 
 @click.command()
 @options.output
-@options.connected
+@options.connected_to_all_namespaces
 async def queue(client: Client, output: str) -> None:
-    """Show the waiting pods, in order, under the quota that each waits for."""
+    """Show the pods that wait for each quota, in order."""
     state = await snapshot.take(client)
     decide.decide(state)
     report = _report(state, options.given_namespace())

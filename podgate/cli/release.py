@@ -7,7 +7,7 @@ from podgate.cli import options, show, snapshot
 from podgate.controller import events
 from podgate.controller.bypass import override
 from podgate.controller.pods import Pod
-from podgate.kube import errors, identity, resources
+from podgate.kube import access, errors, identity, resources
 from podgate.kube.client import Client, Patch
 
 _LONGEST_REASON = 500
@@ -18,7 +18,7 @@ _TRIES = 5
 @click.argument("name", metavar="POD")
 @click.option("--cluster", metavar="NAME", help="The local TargetCluster to use, whatever the pod's constraints say.")
 @click.option("--reason", metavar="TEXT", default="", help="Why, for the note on the pod and the Event.")
-@options.connected
+@options.connected_to_namespace
 async def release(client: Client, name: str, cluster: str | None, reason: str) -> None:
     """Let a waiting pod start whatever its quotas say. It is still counted."""
     if len(reason) > _LONGEST_REASON:
@@ -43,9 +43,8 @@ async def release(client: Client, name: str, cluster: str | None, reason: str) -
 async def _authorised_user(client: Client) -> str:
     """Return the caller's name. The guards would refuse the write anyway, but in words that are meant for tenants."""
     right = {"group": names.GROUP, "resource": resources.PODGATES.plural, "name": names.PODGATE, "verb": "release"}
-    review = await client.create(resources.SELF_ACCESS_REVIEWS, {"spec": {"resourceAttributes": right}})
     who = await identity.user(client)
-    if not review["status"]["allowed"]:
+    if not await access.caller_may(client, right):
         raise click.ClickException(
             f"{who} lacks the verb release on podgates/{names.PODGATE}; ask for the ClusterRole podgate-release"
         )

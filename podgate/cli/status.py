@@ -10,6 +10,7 @@ from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli import bar, leadership, options, show
 from podgate.controller.owned.dependents import MIRROR
+from podgate.core import fields
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
 
@@ -21,7 +22,7 @@ _TROUBLE = {"Ready": "False", "NativeOverlap": "True", "Mirrored": "False"}
 @click.command()
 @click.option("-w", "--watch", is_flag=True, help="Show it again whenever it changes, until Ctrl-C.")
 @options.output
-@options.connected
+@options.connected_to_all_namespaces
 async def status(client: Client, watch: bool, output: str) -> None:
     """Show podgate's health, each quota's use and each cluster."""
     report = await _gather(client, options.given_namespace())
@@ -76,9 +77,7 @@ async def _gather(client: Client, namespace: str | None) -> Json:
 async def _no_leader(client: Client) -> str | None:
     try:
         return await leadership.problem(client)
-    except errors.ApiError as error:
-        if error.status != 403:
-            raise
+    except errors.Forbidden:
         return None
 
 
@@ -86,9 +85,7 @@ async def _if_allowed(client: Client, resource: resources.Resource) -> list[Json
     """List cluster-scoped objects, or return None to a tenant who may not."""
     try:
         return await client.items(resource)
-    except errors.ApiError as error:
-        if error.status != 403:
-            raise
+    except errors.Forbidden:
         return None
 
 
@@ -162,4 +159,4 @@ def _cluster_row(cluster: Json) -> tuple[object, ...]:
 
 
 def _condition(status: Json, type: str) -> Json:
-    return next((entry for entry in status.get("conditions") or () if entry["type"] == type), {})
+    return fields.condition({"status": status}, type)

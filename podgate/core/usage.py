@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from podgate.api.raw import Json, dig
-from podgate.core import quantity
+from podgate.core import fields, quantity
 from podgate.core.quantity import ONE, Amounts
 
 _Side = Literal["requests", "limits"]
@@ -98,5 +98,4 @@ def _resizable_statuses(pod: Json) -> Mapping[str, Json]:
 
 
 def _resize_is_infeasible(pod: Json) -> bool:
-    conditions = pod["status"].get("conditions") or ()
-    return any(entry["type"] == "PodResizePending" and entry.get("reason") == "Infeasible" for entry in conditions)
+    return fields.condition(pod, "PodResizePending").get("reason") == "Infeasible"

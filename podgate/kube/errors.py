@@ -30,6 +30,10 @@ class ApiError(KubeError):
         return self.status < 500 or "webhook" in str(self) or "too large" in str(self)
 
 
+class Forbidden(ApiError):
+    """403."""
+
+
 class NotFound(ApiError):
     """404."""
 
@@ -39,7 +43,7 @@ class Conflict(ApiError):
 
 
 def from_status(status: int, message: str, path: str) -> ApiError:
-    return {404: NotFound, 409: Conflict}.get(status, ApiError)(status, message, path)
+    return {403: Forbidden, 404: NotFound, 409: Conflict}.get(status, ApiError)(status, message, path)
 
 
 def is_stale(error: KubeError) -> bool:

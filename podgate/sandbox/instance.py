@@ -8,7 +8,7 @@ from typing import Self
 import aiohttp
 
 from podgate.api import names
-from podgate.api.raw import dig
+from podgate.core import fields
 from podgate.kube import credentials, errors, resources
 from podgate.kube.client import Client
 from podgate.sandbox import processes
@@ -108,5 +108,4 @@ async def _is_available(client: Client) -> bool:
         podgate = await client.get(resources.PODGATES, names.PODGATE)
     except errors.KubeError:
         return False
-    conditions = dig(podgate, "status", "conditions") or []
-    return any(condition["type"] == "Available" and condition["status"] == "True" for condition in conditions)
+    return fields.condition_holds(podgate, "Available")

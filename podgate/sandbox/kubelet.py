@@ -1,19 +1,18 @@
 """What a simulated node reports about a pod. No container runs: annotations say how the pod behaves."""
 
-from podgate.api.raw import Json, dig
+from podgate.api.raw import Json
+from podgate.core import fields
 
 EXIT_CODE_ANNOTATION = "sandbox.podgate.dev/exit-code"
 """The pod ends with this code. Anything but a number from 0 to 255 counts as 1."""
 READY_ANNOTATION = "sandbox.podgate.dev/ready"
 """While this is "false", the pod runs but is not Ready."""
 
-ENDED = ("Succeeded", "Failed")
-
 
 def next_status(pod: Json, now: str) -> Json | None:
     """Return a strategic merge patch for the pod's status, or None if that is as it should be."""
     current = pod.get("status", {})
-    if current.get("phase") in ENDED:
+    if fields.has_finished(pod):
         return None
     wanted = _status(pod, current.get("startTime") or now, now)
     return None if _essence(wanted) == _essence(current) else wanted
@@ -68,10 +67,8 @@ def _state(exit_code: int | None, started: str, now: str) -> Json:
 
 def _condition(pod: Json, kind: str, holds: bool, now: str) -> Json:
     wanted = {"type": kind, "status": str(holds)}
-    for condition in dig(pod, "status", "conditions") or []:
-        if wanted.items() <= condition.items():
-            return dict(condition)
-    return {**wanted, "lastTransitionTime": now}
+    current = fields.condition(pod, kind)
+    return dict(current) if wanted.items() <= current.items() else {**wanted, "lastTransitionTime": now}
 
 
 def _essence(status: Json) -> object:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 from podgate.api.raw import Json, Labels, dig
-from podgate.core import times
+from podgate.core import fields, times
 from podgate.kube import errors, resources, tasks
 from podgate.kube.client import Client, Patch
 from podgate.kube.informer import Cache, Ref
@@ -74,7 +74,7 @@ class SimulatedNodes:
 
         async def has_ended() -> bool:
             body = await self._client.find(resources.PODS, pod, namespace)
-            return body is None or body["status"]["phase"] in kubelet.ENDED
+            return body is None or fields.has_finished(body)
 
         await eventually(has_ended)
 
@@ -112,10 +112,10 @@ class SimulatedNodes:
 
     async def _tend(self, pod: Json) -> None:
         namespace, name, uid = Ref.of(pod)
-        if dig(pod, "metadata", "deletionTimestamp"):
+        if fields.is_deleting(pod):
             if dig(pod, "metadata", "deletionGracePeriodSeconds"):
                 await self._client.delete(resources.PODS, name, namespace, uid=uid, grace_seconds=0)
-        elif status := kubelet.next_status(pod, times.show(time.time())):
+        elif status := kubelet.next_status(pod, times.now()):
             patch = {"metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]}, "status": status}
             await self._client.patch(
                 resources.PODS, name, patch, namespace, kind=Patch.STRATEGIC, subresource="status", metadata_only=True
@@ -123,7 +123,7 @@ class SimulatedNodes:
 
 
 def _node(name: str, labels: Labels, capacity: Mapping[str, str]) -> Json:
-    now = times.show(time.time())
+    now = times.now()
     ready = {"type": "Ready", "status": "True", "reason": "Simulated", "lastHeartbeatTime": now}
     hostname = name[:63].rstrip("-.")  # A node's name may be longer than a label's value.
     return {

@@ -3,6 +3,7 @@
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli.demo.stage import Stage
+from podgate.core import fields
 from podgate.kube import resources
 
 NAMESPACE = "demo"
@@ -99,7 +100,7 @@ async def run_a_job_there(stage: Stage) -> None:
 
     async def complete() -> bool:
         job = await stage.plane.client.request("GET", f"/apis/batch/v1/namespaces/{NAMESPACE}/jobs/report")
-        return any(condition["type"] == "Complete" for condition in dig(job, "status", "conditions") or ())
+        return fields.condition_holds(job, "Complete")
 
     await stage.apply("remote-job.yaml")
     delegate = await stage.check("the pod shows as Running here, and runs on tokyo's own node", runs_there)
@@ -153,5 +154,4 @@ def _runs_on(pod: Json) -> str | None:
 
 
 def _wait_message(pod: Json) -> str:
-    conditions = pod["status"].get("conditions", [])
-    return next((condition.get("message", "") for condition in conditions if condition["type"] == "PodScheduled"), "")
+    return str(fields.condition(pod, "PodScheduled").get("message", ""))

@@ -9,13 +9,12 @@ from podgate import manifests
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli.doctor.finding import APPLY, Finding
-from podgate.cli.serve import install
-from podgate.core import words
-from podgate.kube import resources
+from podgate.core import fields, words
+from podgate.kube import access, resources
 from podgate.kube.client import Client
 
 _OLDEST_VERSION = (1, 30)
-_ADAPTABLE = (*install.IN_CLUSTER_ONLY, "Namespace", "ServiceAccount", "Role", "ClusterRole")
+_ADAPTABLE = (*manifests.IN_CLUSTER_ONLY, "Namespace", "ServiceAccount", "Role", "ClusterRole")
 """Kinds that admins have reason to edit. Deployments and roles are judged by their effect."""
 
 shipped = functools.cache(manifests.load)
@@ -45,16 +44,16 @@ def is_too_old(version: str) -> bool:
 
 
 async def objects(client: Client) -> AsyncIterator[Finding]:
-    needless = install.IN_CLUSTER_ONLY if await runs_outside(client) else ()
+    needless = manifests.IN_CLUSTER_ONLY if await runs_outside(client) else ()
     for body in shipped():
         if body["kind"] in needless:
             continue
         stored = await client.find(resources.of(body), body["metadata"]["name"], body["metadata"].get("namespace"))
         if stored is None:
-            yield Finding(f"{install.title(body)} is missing", APPLY)
+            yield Finding(f"{fields.title(body)} is missing", APPLY)
         elif body["kind"] not in _ADAPTABLE and (path := difference(body, stored)):
             yield Finding(
-                f"{install.title(body)} is not as this version of podgate ships it: {path.lstrip('.')} differs",
+                f"{fields.title(body)} is not as this version of podgate ships it: {path.lstrip('.')} differs",
                 f"{APPLY}; if the cluster runs a newer podgate, use that version's doctor",
             )
 
@@ -81,12 +80,12 @@ async def rights(client: Client) -> AsyncIterator[Finding]:
 
 async def denied(client: Client, bodies: Iterable[Json]) -> str:
     """Name the rights that the roles among `bodies` grant, and the service account does not have."""
-    wanted = [right for body in bodies if body["kind"] in ("Role", "ClusterRole") for right in install.rights(body)]
+    wanted = [right for body in bodies for right in manifests.rights(body)]
     turns = asyncio.Semaphore(8)
 
     async def lacks(right: Json) -> str | None:
         async with turns:
-            if await install.allowed(client, right):
+            if await access.podgate_may(client, right):
                 return None
         return f"{right['verb']} {'/'.join(filter(None, (right['resource'], right['subresource'])))}"
 

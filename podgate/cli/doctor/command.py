@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 import click
 
 from podgate.cli import options, show
-from podgate.cli.doctor import applied, running, use
+from podgate.cli.doctor import applied, running, tls, use
 from podgate.cli.doctor.finding import Finding
 from podgate.core import words
 from podgate.kube import errors
@@ -21,7 +21,7 @@ CHECKS: dict[str, _Check] = {
     "rights": applied.rights,
     "deployments": running.deployments,
     "leader": running.leader,
-    "certificate": running.certificate,
+    "certificate": tls.certificate,
     "webhook": running.webhook,
     "health": running.health,
     "namespaces": use.namespaces,
@@ -64,7 +64,7 @@ async def _run(check: _Check, client: Client) -> list[Finding]:
         async for finding in check(client):
             found.append(finding)
     except errors.KubeError as error:
-        denied = isinstance(error, errors.ApiError) and error.status == 403
+        denied = isinstance(error, errors.Forbidden)
         mend = "run doctor as a cluster admin" if denied else "mend the problems above, and run doctor again"
         found.append(Finding(f"this could not be checked: {error}", mend))
     return found

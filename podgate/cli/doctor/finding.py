@@ -7,6 +7,7 @@ from podgate.api import names
 APPLY = "run `podgate manifests --image IMAGE | kubectl apply -f -`"
 KUBECTL = f"kubectl -n {names.NAMESPACE}"
 READ_LOG = f"read `{KUBECTL} logs deployment/podgate-controller`"
+RENEW = f"a running podgate mends that by itself, so {READ_LOG}; with cert-manager, look at the Certificate"
 
 
 class Finding(NamedTuple):

@@ -1,24 +1,19 @@
-"""doctor's checks of what should be running: the pods, the leader, the certificate and the webhook."""
+"""doctor's checks of what should be running: the pods, the leader and the webhook."""
 
-import re
-import time
 from collections.abc import AsyncIterator
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.certs import issue, store
 from podgate.cli import leadership
 from podgate.cli.doctor import applied
-from podgate.cli.doctor.finding import APPLY, KUBECTL, READ_LOG, Finding
-from podgate.controller.pods import condition
+from podgate.cli.doctor.finding import APPLY, KUBECTL, READ_LOG, RENEW, Finding
 from podgate.controller.status import trouble
 from podgate.controller.status.trouble import Trouble
-from podgate.core import times, words
+from podgate.core import fields, words
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-_RENEW = f"a running podgate mends that by itself, so {READ_LOG}; with cert-manager, look at the Certificate"
 
 
 async def deployments(client: Client) -> AsyncIterator[Finding]:
@@ -49,8 +44,8 @@ def _unready(deployment: Json, pods: list[Json]) -> Finding | None:
                 return Finding(f"a pod of Deployment {name} keeps crashing", mend)
     if (ready := dig(deployment, "status", "readyReplicas") or 0) >= wanted:
         return None
-    hints = [condition(deployment, "ReplicaFailure")]
-    hints += [condition(pod, "PodScheduled") for pod in pods]
+    hints = [fields.condition(deployment, "ReplicaFailure")]
+    hints += [fields.condition(pod, "PodScheduled") for pod in pods]
     why = next((f": {hint['message']}" for hint in hints if hint.get("message")), "")
     problem = f"Deployment {name} has {ready} of {words.count(wanted, 'replica')} ready{why}"
     return Finding(problem, f"read `{KUBECTL} describe pods` and `{KUBECTL} logs deployment/{name}`")
@@ -59,29 +54,6 @@ def _unready(deployment: Json, pods: list[Json]) -> Finding | None:
 async def leader(client: Client) -> AsyncIterator[Finding]:
     if problem := await leadership.problem(client):
         yield Finding(f"no pod is released, since {problem}", f"start the controller; if it runs, {READ_LOG}")
-
-
-async def certificate(client: Client) -> AsyncIterator[Finding]:
-    name = await _secret_in_use(client)
-    chain = store.certificates(store.content(await client.find(resources.SECRETS, name, names.NAMESPACE), "tls.crt"))
-    if not chain:
-        yield Finding(f"Secret {name} is missing or holds no certificate", _RENEW)
-        return
-    if (end := chain[0].not_valid_after_utc.timestamp()) < time.time():
-        yield Finding(f"the certificate in Secret {name} expired at {times.show(end)}", _RENEW)
-    for resource in (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS):
-        bundles = store.trusted(await client.find(resource, names.WEBHOOK_CONFIGURATION) or {})
-        if not all(any(issue.signed(link, authority) for link in chain for authority in each) for each in bundles):
-            title = f"{resource.kind} {names.WEBHOOK_CONFIGURATION}"
-            yield Finding(f"a caBundle of {title} lacks the authority of the certificate in Secret {name}", _RENEW)
-
-
-async def _secret_in_use(client: Client) -> str:
-    deployment = await client.find(resources.DEPLOYMENTS, names.WEBHOOK_SERVICE, names.NAMESPACE)
-    containers = dig(deployment, "spec", "template", "spec", "containers") or ()
-    arguments = " ".join(argument for container in containers for argument in container.get("args", ()))
-    given = re.search(r"--tls-secret[= ](\S+)", arguments)
-    return given[1] if given else names.TLS_SECRET
 
 
 async def webhook(client: Client) -> AsyncIterator[Finding]:
@@ -98,12 +70,12 @@ async def webhook(client: Client) -> AsyncIterator[Finding]:
         if not trouble.is_webhook_failure(str(error)):
             raise
         mend = "start the webhook; if it runs, open its port 8443 to the API server in firewalls and NetworkPolicies"
-        yield Finding(f"the API server cannot call the webhook: {error}", _RENEW if "x509" in str(error) else mend)
+        yield Finding(f"the API server cannot call the webhook: {error}", RENEW if "x509" in str(error) else mend)
 
 
 async def health(client: Client) -> AsyncIterator[Finding]:
     """Pass on what only a live leader knows."""
-    degraded = condition(await client.find(resources.PODGATES, names.PODGATE) or {}, "Degraded")
+    degraded = fields.condition(await client.find(resources.PODGATES, names.PODGATE) or {}, "Degraded")
     found_elsewhere = degraded.get("reason") in (Trouble.WEBHOOK_UNREACHABLE, Trouble.CLUSTER_NOT_CONNECTED)
     if degraded.get("status") == "True" and not found_elsewhere and not await leadership.problem(client):
         yield Finding(f"podgate is Degraded: {degraded['message']}", f"mend what that names; for more, {READ_LOG}")

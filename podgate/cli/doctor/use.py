@@ -7,9 +7,9 @@ from podgate.api.gate import PodGateSpec
 from podgate.cli.doctor import applied
 from podgate.cli.doctor.finding import Finding
 from podgate.controller.owned.dependents import MIRROR
-from podgate.controller.pods import condition
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
+from podgate.core import fields
 from podgate.kube import resources
 from podgate.kube.client import Client
 
@@ -36,7 +36,7 @@ async def quotas(client: Client) -> AsyncIterator[Finding]:
             why = "it selects no enabled namespace" if key.shared else "that namespace is not enabled"
             yield Finding(f"{title} holds no pod, since {why}", _enable(state, key.namespace or "NAMESPACE"))
         for type, bad in _QUOTA_TROUBLE.items():
-            if (found := condition(body, type)).get("status") == bad:
+            if (found := fields.condition(body, type)).get("status") == bad:
                 problem, _, mend = found["message"].partition("; ")
                 yield Finding(f"{title}: {problem}", mend or "edit the quota")
 
@@ -54,7 +54,7 @@ async def clusters(client: Client) -> AsyncIterator[Finding]:
         return
     for body in remote:
         name = body["metadata"]["name"]
-        if (connected := condition(body, "Connected")).get("status") == "False":
+        if (connected := fields.condition(body, "Connected")).get("status") == "False":
             mend = f"if its credentials or its address have changed, run `podgate join {name}` again"
             yield Finding(f"TargetCluster {name} is not connected: {connected['message']}", mend)
 

@@ -12,7 +12,8 @@ from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli.join import objects
 from podgate.cli.join.in_target import MANAGER
-from podgate.kube import errors, resources
+from podgate.core import fields
+from podgate.kube import access, errors, resources
 from podgate.kube.client import Client, Patch
 
 
@@ -31,8 +32,7 @@ async def check(home: Client, cluster: Json, target_ids: Sequence[str]) -> Json 
             f"Secret {names.NAMESPACE}/{secret['metadata']['name']} was not made by podgate join; "
             "delete it, or choose another name"
         )
-    question = {"user": names.USERNAME, "resourceAttributes": {"verb": "create", "resource": "nodes"}}
-    if not (await home.create(resources.ACCESS_REVIEWS, {"spec": question}))["status"]["allowed"]:
+    if not await access.podgate_may(home, {"verb": "create", "resource": "nodes"}):
         raise click.ClickException(
             "podgate lacks the rights for remote clusters; grant them with `kubectl apply -k manifests/remote/`, "
             "or install with `podgate manifests --remote`"
@@ -49,7 +49,7 @@ def _clash(stored: Json, name: str, target_ids: Sequence[str]) -> str | None:
         return f"this cluster is already joined as {other}; use that name" if known_id in target_ids else None
     if known_id and known_id not in target_ids:
         return f"TargetCluster {name} is another cluster, with the ID {known_id}; delete it, or choose another name"
-    if "deletionTimestamp" in stored["metadata"]:
+    if fields.is_deleting(stored):
         return f"TargetCluster {name} is being deleted; wait until it is gone, or set its spec.abandon"
     return None
 
@@ -75,8 +75,7 @@ async def store(home: Client, cluster: Json, existing: Json | None, origin: str,
 async def wait_until_connected(home: Client, name: str, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while True:
-        conditions = dig(await home.get(resources.TARGET_CLUSTERS, name), "status", "conditions") or ()
-        connected: Json = next((entry for entry in conditions if entry["type"] == "Connected"), {})
+        connected = fields.condition(await home.get(resources.TARGET_CLUSTERS, name), "Connected")
         if connected.get("status") == "True":
             return
         if time.monotonic() >= deadline:

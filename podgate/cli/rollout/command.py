@@ -9,4 +9,8 @@ from podgate.cli.rollout.undo import undo
 
 @click.group(commands=[history, status, undo])
 def rollout() -> None:
-    """Show, wait for or undo changes to a PlacementClass's policy and to its remote pods' configuration."""
+    """Show, wait for or undo changes to a PlacementClass.
+
+    A class has two histories: one of its policy, and one of the configuration that its remote pods use, which is
+    kept as resource revisions.
+    """

@@ -21,11 +21,11 @@ _WIDEST_SUMMARY = 100
 @click.option("--policy-revision", type=click.IntRange(1), metavar="N", help="Show this policy revision in full.")
 @click.option("--resource-revision", type=click.IntRange(1), metavar="N", help="Show this resource revision.")
 @options.output
-@options.connected
+@options.connected_to_all_namespaces
 async def history(
     client: Client, name: str, policy_revision: int | None, resource_revision: int | None, output: str
 ) -> None:
-    """List a class's policy revisions, and the resource revisions of every namespace or of the one of -n."""
+    """List a class's policy revisions and resource revisions."""
     body = await lines.placement_class(client, name)
     chosen = policy_revision or resource_revision
     if chosen:

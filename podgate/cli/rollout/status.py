@@ -9,9 +9,8 @@ import click
 from podgate.api.raw import Json
 from podgate.cli import options, show
 from podgate.cli.rollout import lines
-from podgate.controller import pods
 from podgate.controller.rollout import plan
-from podgate.core import words
+from podgate.core import fields, words
 from podgate.kube.client import Client
 
 _POLL_SECONDS = 0.25
@@ -33,9 +32,12 @@ def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float |
 @click.option("--wait", is_flag=True, help="Wait until both rollouts are over. Exit with 1 if one halts.")
 @click.option("--timeout", metavar="TIME", callback=_seconds, help="Wait, but exit with 1 after 90s, 5m or the like.")
 @options.output
-@options.connected
+@options.connected_to_all_namespaces
 async def status(client: Client, name: str, wait: bool, timeout: float | None, output: str) -> None:
-    """Show how far a class's policy and its remote pods' configuration have got. -n narrows the latter."""
+    """Show how far a class's rollouts have got.
+
+    One is of its policy, the other of its remote pods' configuration. -n narrows the latter.
+    """
     wait, deadline = wait or timeout is not None, time.monotonic() + (math.inf if timeout is None else timeout)
     shown: list[str] = []
     while True:
@@ -61,7 +63,7 @@ async def status(client: Client, name: str, wait: bool, timeout: float | None, o
 
 def _report(body: Json) -> Json:
     said = body.get("status") or {}
-    ready, progressing = pods.condition(body, "Ready"), pods.condition(body, "Progressing")
+    ready, progressing = fields.condition(body, "Ready"), fields.condition(body, "Progressing")
     verdict = ready if ready.get("status") == "False" else progressing
     namespace = options.given_namespace()
     resources = [line for line in said.get("resources", ()) if namespace in (None, line["namespace"])]

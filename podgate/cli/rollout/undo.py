@@ -19,11 +19,13 @@ from podgate.kube.resources import PLACEMENT_CLASSES
 @click.option("--resource-revision", type=click.IntRange(1), metavar="N", help="Pin a namespace's remote copies.")
 @click.option("--unpin", is_flag=True, help="Let a namespace's remote copies follow the live objects again.")
 @click.option("--dry-run", is_flag=True, help="Print the edit, and do not make it.")
-@options.connected
+@options.connected_to_namespace
 async def undo(
     client: Client, name: str, policy_revision: int | None, resource_revision: int | None, unpin: bool, dry_run: bool
 ) -> None:
-    """Go back to a policy revision, a resource revision or both; by default, to the previous policy.
+    """Go back to a policy revision, a resource revision or both.
+
+    By default, it goes back to the previous policy.
 
     A resource revision is that of the namespace of -n, or of the only namespace that has any.
     """

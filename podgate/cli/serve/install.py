@@ -3,34 +3,32 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from podgate import manifests
-from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.kube import errors, resources, tasks
+from podgate.core import fields
+from podgate.kube import access, errors, resources, tasks
 from podgate.kube.client import Client, Patch
 
 log = logging.getLogger(__name__)
 
-IN_CLUSTER_ONLY = ("Deployment", "Service", "PodDisruptionBudget")
-_OWN_ROLES = ("podgate", "podgate-remote")
 _PATIENCE_SECONDS = 60
 
 
 async def install(client: Client, url: str) -> None:
     """Apply the manifests with webhooks that call `url`, and return once the service account can start work."""
-    objects = [body for body in manifests.load(remote=True) if body["kind"] not in IN_CLUSTER_ONLY]
+    objects = [body for body in manifests.load(remote=True) if body["kind"] not in manifests.IN_CLUSTER_ONLY]
     for body in objects:
         if "webhooks" in body:
             await _redirect(client, body, url)
-        await _until(f"{title(body)} could not be applied", partial(_applied, client, body))
+        await _until(f"{fields.title(body)} could not be applied", partial(_applied, client, body))
     for body in objects:
         if body["kind"] == resources.CRDS.kind:
-            await _until(f"{title(body)} was not established", partial(_established, client, body))
+            await _until(f"{fields.title(body)} was not established", partial(_established, client, body))
         elif body["kind"] in ("Role", "ClusterRole"):
-            await _until(f"{title(body)} did not take effect", partial(_granted, client, body))
+            await _until(f"{fields.title(body)} did not take effect", partial(_granted, client, body))
 
 
 async def _redirect(client: Client, configuration: Json, url: str) -> None:
@@ -47,7 +45,7 @@ async def _redirect(client: Client, configuration: Json, url: str) -> None:
         if webhook["name"] in in_cluster
     ]
     if changes:
-        log.warning("%s now calls %s instead of the Service in the cluster", title(configuration), url)
+        log.warning("%s now calls %s instead of the Service in the cluster", fields.title(configuration), url)
         await client.patch(resource, name, {"webhooks": changes}, kind=Patch.STRATEGIC)
 
 
@@ -57,43 +55,19 @@ async def _applied(client: Client, body: Json) -> bool:
     except errors.Conflict:  # Another install created it at the same moment.
         return False
     except errors.ApiError as error:
-        raise errors.ApiError(error.status, f"cannot install {title(body)}: {error}", error.path) from error
+        raise errors.ApiError(error.status, f"cannot install {fields.title(body)}: {error}", error.path) from error
     return True
 
 
 async def _established(client: Client, crd: Json) -> bool:
-    conditions = dig(await client.get(resources.CRDS, crd["metadata"]["name"]), "status", "conditions") or []
-    return any(condition["type"] == "Established" and condition["status"] == "True" for condition in conditions)
+    return fields.condition_holds(await client.get(resources.CRDS, crd["metadata"]["name"]), "Established")
 
 
 async def _granted(client: Client, role: Json) -> bool:
-    for right in rights(role):
-        if not await allowed(client, right):
+    for right in manifests.rights(role):
+        if not await access.podgate_may(client, right):
             return False
     return True
-
-
-async def allowed(client: Client, right: Json) -> bool:
-    question = {"user": names.USERNAME, "resourceAttributes": right}
-    return bool((await client.create(resources.ACCESS_REVIEWS, {"spec": question}))["status"]["allowed"])
-
-
-def rights(role: Json) -> Iterator[Json]:
-    """Everything that a role lets the service account do. Roles of other names are for people."""
-    if role["metadata"]["name"] not in _OWN_ROLES:
-        return
-    for rule in role["rules"]:
-        grants = itertools.product(rule["apiGroups"], rule["resources"], rule["verbs"], rule.get("resourceNames", [""]))
-        for group, path, verb, name in grants:
-            resource, _, subresource = path.partition("/")
-            yield {
-                "namespace": role["metadata"].get("namespace", ""),
-                "group": group,
-                "resource": resource,
-                "subresource": subresource,
-                "name": name,
-                "verb": verb,
-            }
 
 
 async def _until(failure: str, check: Callable[[], Awaitable[bool]]) -> None:
@@ -105,7 +79,3 @@ async def _until(failure: str, check: Callable[[], Awaitable[bool]]) -> None:
                 await asyncio.sleep(tasks.backoff(attempt, first=0.02, longest=1))
     except TimeoutError as error:
         raise errors.KubeError(f"{failure} in {_PATIENCE_SECONDS} s; look at it with kubectl describe") from error
-
-
-def title(body: Json) -> str:
-    return f"{body['kind']} {body['metadata']['name']}"

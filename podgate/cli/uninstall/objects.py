@@ -9,6 +9,7 @@ from podgate import manifests
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.owned import dependents
+from podgate.core import fields
 from podgate.kube import errors, resources
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import Resource
@@ -72,7 +73,7 @@ async def remove(client: Client) -> None:
 
 async def delete(client: Client, things: Iterable[Thing]) -> None:
     for thing in things:
-        if "deletionTimestamp" not in thing.body["metadata"]:
+        if not fields.is_deleting(thing.body):
             await client.delete(thing.resource, thing.name, thing.namespace, uid=thing.body["metadata"]["uid"])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from podgate.api import names
 from podgate.cli.uninstall.objects import Thing
-from podgate.cli.uninstall.sources import Fate, Sent
+from podgate.cli.uninstall.sent_pods import Fate, Sent
 from podgate.cli.uninstall.survey import Abroad, Unplaced, Waiting
 from podgate.cli.uninstall.targets import Target
 from podgate.core import words

@@ -8,7 +8,7 @@ import click
 
 from podgate.api.raw import Json
 from podgate.cli import show
-from podgate.cli.uninstall import sources, survey, targets
+from podgate.cli.uninstall import sent_pods, survey, targets
 from podgate.cli.uninstall.survey import Abroad, Unplaced
 from podgate.controller import patches
 from podgate.controller.pods import Pod
@@ -50,9 +50,9 @@ async def free(client: Client, who: str) -> list[Unplaced]:
 
 async def bring_home(client: Client, abroad: Abroad) -> None:
     """Delegates and copies go first: until then, the finalizers are all that remembers them."""
-    await _each(sources.keep_result(client, sent) for sent in abroad.sent)
+    await _each(sent_pods.keep_result(client, sent) for sent in abroad.sent)
     await _each(map(targets.empty, abroad.targets))
-    await _each(sources.let_go(client, sent) for sent in abroad.sent)
+    await _each(sent_pods.let_go(client, sent) for sent in abroad.sent)
 
 
 async def delete(client: Client, unplaced: list[Unplaced]) -> None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from podgate.api.names import Reason
 from podgate.api.raw import Json
-from podgate.cli.uninstall import sources as uninstall_sources
-from podgate.cli.uninstall.sources import Fate, Sent
+from podgate.cli.uninstall import sent_pods
+from podgate.cli.uninstall.sent_pods import Fate, Sent
 from podgate.cli.uninstall.targets import Target, Targets
 from podgate.controller.bypass import override
 from podgate.controller.pods import Pod
@@ -70,7 +70,7 @@ async def abroad(client: Client, targets: Targets) -> Abroad:
     for pod in sorted(pods, key=lambda pod: (pod.namespace, pod.name)):
         binding = sources.bindings.of(pod)
         recorded_id = binding.delegate.cluster_id if binding and binding.delegate else None
-        sent.append(uninstall_sources.judge(pod, by_name.get(pod.cluster) or Target(pod.cluster), recorded_id))
+        sent.append(sent_pods.judge(pod, by_name.get(pod.cluster) or Target(pod.cluster), recorded_id))
     return Abroad(visited, sent)
 
 

@@ -1,5 +1,6 @@
 """`podgate why`: what a pod waits for."""
 
+import contextlib
 from typing import IO
 
 import click
@@ -14,7 +15,7 @@ from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
 from podgate.controller.status import quota_view
 from podgate.controller.verdict import Wait
-from podgate.core import quantity, words
+from podgate.core import fields, quantity, words
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
 
@@ -27,9 +28,12 @@ _HOLDERS_SHOWN = 5
     "-f", "--filename", "file", type=click.File("rb"), help="Ask about a new pod or workload; - is standard input."
 )
 @options.output
-@options.connected
+@options.connected_to_namespace
 async def why(client: Client, name: str | None, file: IO[bytes] | None, output: str) -> None:
-    """Say why a pod waits, or what would become of a new one, from the cluster as it is now."""
+    """Say why a pod waits, or what would become of a new one.
+
+    The answer comes from the cluster as it is now. With -f, nothing is created.
+    """
     if name and not file:
         body = await client.get(resources.PODS, name.removeprefix("pod/"), client.credentials.namespace)
         pod = pods.read(body)
@@ -64,25 +68,19 @@ async def _explain(client: Client, pod: Pod) -> Json:
     if not pod.gated:
         await _check_installed(client)
         return _not_waiting(pod)
-    try:
+    with contextlib.suppress(errors.Forbidden):
         return _live(await snapshot.take(client), pod.uid)
-    except errors.ApiError as error:
-        if error.status != 403:
-            raise
     return await _from_statuses(client, pod, pod.gated.message)
 
 
 async def _check_installed(client: Client) -> None:
     """Without podgate no pod is gated, and that is the thing to say. A tenant may not be allowed to look."""
-    try:
+    with contextlib.suppress(errors.Forbidden):
         await client.items(resources.PODGATES)
-    except errors.ApiError as error:
-        if error.status != 403:
-            raise
 
 
 def _handing_over(pod: Pod, body: Json) -> Json:
-    reason, told = names.Reason.WAITING_FOR_CLUSTER, pods.scheduled_condition(body).get("message", "")
+    reason, told = names.Reason.WAITING_FOR_CLUSTER, fields.condition(body, "PodScheduled").get("message", "")
     message = told if told.startswith(f"{reason}: ") else f"{reason}: it is being handed to cluster {pod.cluster}"
     return {"waiting": True, "reason": reason, "message": message, "cluster": pod.cluster}
 

@@ -51,7 +51,7 @@ def judge(source: Source, target: Target, recorded_id: str | None) -> Sent:
         if (recorded_id or target.expected_id) in target.ids:
             return Sent(source, Fate.GONE)
         return Sent(source, Fate.ABANDONED if target.abandoned else Fate.OUT_OF_SIGHT)
-    if source.deleting or "deletionTimestamp" in delegate["metadata"]:
+    if source.deleting or fields.is_deleting(delegate):
         return Sent(source, Fate.GONE, delegate)
     return Sent(source, Fate.FINISHED if fields.has_finished(delegate) else Fate.RUNNING, delegate)
 
