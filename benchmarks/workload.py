@@ -115,5 +115,9 @@ async def for_each(items: Iterable[Item], call: Callable[[Item], Awaitable[objec
 
 async def delete_all(client: Client, resource: Resource, namespace: str | None = None) -> None:
     path, at_once = resource.path(namespace), {"gracePeriodSeconds": 0}
-    while (await client.request("DELETE", path, at_once, params={"limit": "2000"})).get("items"):
-        await asyncio.sleep(0.05)  # Some may have finalizers.
+    while True:
+        found = (await client.request("DELETE", path, at_once, params={"limit": "500"})).get("items")
+        if not found:
+            return
+        if found[0]["metadata"].get("finalizers"):
+            await asyncio.sleep(0.5)

@@ -6,9 +6,11 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from podgate.controller import events, patches
 from podgate.controller.pods import Pod
+from podgate.controller.quota.queue import Lane
 from podgate.controller.state import State
 from podgate.controller.verdict import Wait
 from podgate.kube import errors
@@ -38,6 +40,7 @@ class Explainer:
         self._state = state
         self._is_busy = is_busy
         self._told: dict[str, _Told] = {}
+        self._gists: WeakKeyDictionary[Lane, object] = WeakKeyDictionary()
 
     async def run(self) -> None:
         while True:
@@ -50,22 +53,28 @@ class Explainer:
             await asyncio.gather(*itertools.starmap(self._tell, batch))
 
     def _untold(self, namespace: str) -> Iterator[tuple[Pod, Wait, _Told]]:
-        now = time.monotonic()
         for lane in self._state.queue.lanes([namespace]):
             if lane.verdict is None:
                 continue
             gist, message = lane.verdict.gist, lane.verdict.message
-            for uid in (uid for ticket in lane.tickets for uid in ticket.uids):
-                pod, told = self._state.pods[uid], self._told.get(uid)
+            if self._gists.get(lane) != gist:
+                self._gists[lane] = gist
+                lane.untold = {uid: None for ticket in lane.tickets for uid in ticket.uids}
+            for uid in list(lane.untold):
+                pod = self._state.pods[uid]
                 assert pod.gated
-                if told is None or told.first_seen != pod.gated.first_seen:
-                    waited = min(max(self._state.clock() - pod.created - 1, 0), _PATIENCE_SECONDS)
-                    told = self._told[uid] = _Told(pod.gated.first_seen, now + _PATIENCE_SECONDS - waited)
-                if told.gist != gist and told.not_before <= now:
-                    if pod.gated.message == message:
-                        told.gist = gist
-                    else:
-                        yield pod, lane.verdict, told
+                told = self._record(uid, pod.gated.first_seen, pod.created)
+                if told.gist == gist or pod.gated.message == message:
+                    told.gist = gist
+                    del lane.untold[uid]
+                elif told.not_before <= time.monotonic():
+                    yield pod, lane.verdict, told
+
+    def _record(self, uid: str, first_seen: float, created: float) -> _Told:
+        if uid not in self._told or self._told[uid].first_seen != first_seen:
+            waited = min(max(self._state.clock() - created - 1, 0), _PATIENCE_SECONDS)
+            self._told[uid] = _Told(first_seen, time.monotonic() + _PATIENCE_SECONDS - waited)
+        return self._told[uid]
 
     async def _tell(self, pod: Pod, verdict: Wait, told: _Told) -> None:
         patch = patches.explanation(pod, verdict.message)

@@ -6,7 +6,8 @@ metadata:
   name: podgate
   labels: {app.kubernetes.io/name: podgate}
 webhooks:
-  # Gates new pods.
+  # Gates new pods. Its namespaceSelector, set in one write with its rules, leaves out kube-system and podgate-system.
+  # A match condition would make the API server convert every new pod for CEL.
   - name: create.podgate.dev
     clientConfig:
       service: {namespace: podgate-system, name: podgate-webhook, port: 443, path: /mutate}
@@ -14,9 +15,6 @@ webhooks:
     sideEffects: None
     reinvocationPolicy: IfNeeded
     timeoutSeconds: 10
-    matchConditions:
-      - name: not-a-system-namespace
-        expression: "!(request.namespace in ['kube-system', 'podgate-system'])"
 
   # Puts rewritten fields back, so that a second `kubectl apply` of a pod succeeds.
   - name: update.podgate.dev

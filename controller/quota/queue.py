@@ -55,6 +55,8 @@ class Lane:
     tickets: list[Ticket] = field(default_factory=list)
     size: int = 0
     """How many pods the tickets stand for."""
+    untold: dict[str, None] = field(default_factory=dict)
+    """The pods that may not know its verdict yet, in order. Whoever tells them takes them out."""
     verdict: Wait | None = None
     """Why its first ticket, and so each of them, had to wait when it was last judged."""
     holder: Ticket | None = None
@@ -92,6 +94,7 @@ class Queue:
         lane = lanes.get(demand) or lanes.setdefault(demand, Lane(demand))
         bisect.insort(lane.tickets, ticket)
         lane.size += len(ticket.uids)
+        lane.untold.update(dict.fromkeys(ticket.uids))
         self._places.update(dict.fromkeys(ticket.uids, (lane, ticket)))
         return True
 
@@ -102,6 +105,7 @@ class Queue:
         lane, ticket = self._places[uid]
         for each in ticket.uids:
             del self._places[each]
+            lane.untold.pop(each, None)
         del lane.tickets[bisect.bisect_left(lane.tickets, ticket)]
         lane.size -= len(ticket.uids)
         if not lane.tickets:
