@@ -10,6 +10,7 @@ from podgate.controller.owned import dependents
 from podgate.controller.owned.dependents import NATIVE_QUOTA
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.sources import Sources
+from podgate.controller.status.problem import Problem
 from podgate.core import fields, quantity
 from podgate.kube import errors, resources, tasks
 from podgate.kube.client import Client
@@ -17,11 +18,6 @@ from podgate.kube.informer import Ref
 from podgate.kube.workqueue import WorkQueue
 
 _SWEEP_SECONDS = 30
-
-
-class Problem(NamedTuple):
-    reason: str
-    message: str
 
 
 class NativeStanding(NamedTuple):

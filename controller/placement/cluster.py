@@ -128,25 +128,29 @@ class Cluster:
         return mismatch(self.target.expected_id, self.ids)
 
     @property
+    def link_problem(self) -> str | None:
+        return self.link.problem if self.link else self.reported_problem
+
+    @property
     def closed(self) -> str | None:
         """Why it takes no new pod at all."""
         if self.target.deleting:
             return "it is being deleted"
         if self.leaving:
             return "it is abandoned" if self.target.abandoned else "it is cordoned"
-        return self.mismatch or (self.link.problem if self.link else self.reported_problem)
+        return self.mismatch or self.link_problem
 
-    def count_node(self, node: Node, times: int) -> None:
+    def count_node(self, node: Node, sign: int) -> None:
         """Take a node in (1) or let it go (-1)."""
-        if times > 0:
+        if sign > 0:
             self.nodes[node.key] = node
         else:
             del self.nodes[node.key]
             self.node_ticks.pop(node.key, None)
-        quantity.add(self.allocatable, node.allocatable, times)
+        quantity.add(self.allocatable, node.allocatable, sign)
         for key in self.target.inherits:
             if key in node.labels:
-                self._votes[key, node.labels[key]] += times
+                self._votes[key, node.labels[key]] += sign
         self.changed()
 
     def changed(self) -> None:
@@ -155,11 +159,11 @@ class Cluster:
         self.fits.clear()
         self.node_changes += 1
 
-    def count_load(self, node: str | None, requests: quantity.Amounts, times: int) -> None:
-        quantity.add(self.requested, requests, times)
+    def count_load(self, node: str | None, requests: quantity.Amounts, sign: int) -> None:
+        quantity.add(self.requested, requests, sign)
         self.tick += 1
         if node is None:
-            quantity.add(self.unbound, requests, times)
+            quantity.add(self.unbound, requests, sign)
         else:
             self.node_ticks.pop(node, None)
             self.node_ticks[node] = self.tick

@@ -118,10 +118,9 @@ class ResourceRevisions:
 
     def _open(self, key: Key) -> LiveLine:
         if key not in self._lines:
-            line = store.Line(store.RESOURCES, key.class_name, key.class_uid, key.namespace)
-            self._lines[key] = LiveLine(
-                self._client, line if key.class_name else store.Line.of_namespace(key.namespace)
-            )
+            of_class = store.Line(store.RESOURCES, key.class_name, key.class_uid, key.namespace)
+            line = of_class if key.class_name else store.Line.of_namespace(key.namespace)
+            self._lines[key] = LiveLine(self._client, line)
         return self._lines[key]
 
     def _on_class(self, ref: Ref) -> None:

@@ -71,9 +71,8 @@ class Standings:
         if cluster.leaving:
             return Standing("it is Leaving")
         resolved = state.classes.current(seat.resolved)
-        if why := objections.by_namespace(cluster, state.labels_of(seat.namespace)) or objections.by_taints(
-            cluster, resolved
-        ):
+        labels = state.labels_of(seat.namespace)
+        if why := objections.by_namespace(cluster, labels) or objections.by_taints(cluster, resolved):
             return Standing(why)
         why = objections.by_labels(cluster, resolved)
         return Standing(known=False) if why and cluster.is_out_of_sight else Standing(why)

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.rules.pricer import Pricer
-from podgate.controller.rules.rule import Claim, OwnerKind, Problem
+from podgate.controller.rules.rule import Claim, OwnerKind
+from podgate.controller.status.problem import Problem
 from podgate.kube import errors, resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache

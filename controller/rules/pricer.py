@@ -11,8 +11,9 @@ from podgate.api.raw import Json
 from podgate.controller import metrics, pods
 from podgate.controller.pods import Pod
 from podgate.controller.rules.family import Family, Member
-from podgate.controller.rules.rule import Claim, Failed, OwnerKind, Problem, Rule, claim_of
+from podgate.controller.rules.rule import Claim, Failed, OwnerKind, Rule, claim_of
 from podgate.controller.state import State
+from podgate.controller.status.problem import Problem
 from podgate.core import selectors
 from podgate.core.frozen import Frozen
 

@@ -10,16 +10,10 @@ from podgate.api.raw import Json, Labels
 from podgate.api.usage_rule import UsageRuleSpec
 from podgate.controller.pods import Pod, Price
 from podgate.controller.rules.expression import Expression, ExpressionError
+from podgate.controller.status.problem import Problem
 from podgate.core import quantity, selectors, usage
 from podgate.core.frozen import freeze
 from podgate.core.quantity import Amounts
-
-
-class Problem(NamedTuple):
-    """Why a rule is not Ready."""
-
-    reason: str
-    message: str
 
 
 class OwnerKind(NamedTuple):

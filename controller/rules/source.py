@@ -7,8 +7,9 @@ from podgate.api.raw import Json
 from podgate.controller.rules import rule
 from podgate.controller.rules.owners import Owners
 from podgate.controller.rules.pricer import Pricer
-from podgate.controller.rules.rule import OwnerKind, Problem, Rule
+from podgate.controller.rules.rule import OwnerKind, Rule
 from podgate.controller.state import State
+from podgate.controller.status.problem import Problem
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache, Ref

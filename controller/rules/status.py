@@ -3,8 +3,8 @@
 from podgate.api.common import Condition
 from podgate.api.raw import Json
 from podgate.api.usage_rule import UsageRuleStatus
-from podgate.controller.rules.rule import Problem
 from podgate.controller.rules.source import RuleSource
+from podgate.controller.status.problem import Problem
 from podgate.core import words
 
 

@@ -25,7 +25,7 @@ class Clusters:
             return self._unread(cluster, body)
         members = self._roster(cluster, body).members(cluster)
         reported = next(iter(cluster.ids), None)
-        pinned = cluster.target.expected_id or (None if _problem(cluster) else reported)
+        pinned = cluster.target.expected_id or (None if cluster.link_problem else reported)
         return TargetClusterStatus(
             cluster_id=reported,
             pinned_cluster_id=None if dig(body, "spec", "clusterID") else pinned,
@@ -66,13 +66,9 @@ def is_ready(cluster: Cluster) -> bool:
     return _ready(cluster, any(node.ready for node in cluster.nodes.values())).status == "True"
 
 
-def _problem(cluster: Cluster) -> str | None:
-    return cluster.link.problem if cluster.link else cluster.reported_problem
-
-
 def _conditions(cluster: Cluster, ready_nodes: int) -> list[Condition]:
     conditions = [_ready(cluster, ready_nodes), _identified(cluster)]
-    if problem := _problem(cluster):
+    if problem := cluster.link_problem:
         conditions.append(Condition.of("Connected", False, "NotConnected", problem))
     elif cluster.target.remote:
         conditions.append(Condition.of("Connected", True, "Connected"))
@@ -82,7 +78,7 @@ def _conditions(cluster: Cluster, ready_nodes: int) -> list[Condition]:
 def _ready(cluster: Cluster, ready_nodes: int) -> Condition:
     if cluster.mismatch:
         return Condition.of("Ready", False, "ClusterIDMismatch", cluster.mismatch)
-    if problem := _problem(cluster):
+    if problem := cluster.link_problem:
         return Condition.of("Ready", False, "NotConnected", problem)
     if ready_nodes:
         return Condition.of("Ready", True, "NodesReady", f"{words.count(ready_nodes, 'node')} Ready")

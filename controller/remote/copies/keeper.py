@@ -89,13 +89,13 @@ class Copies:
 
     def _take_link(self, name: str) -> None:
         link = self._links.get(name)
-        sources = self._away.in_cluster(name)
+        source_uids = self._away.in_cluster(name)
         if link and link.usable:
             for (namespace, _), pod in link.delegates.items():
-                if (uid := dig(pod, "metadata", "labels", names.SOURCE_UID_LABEL)) in sources:
+                if (uid := dig(pod, "metadata", "labels", names.SOURCE_UID_LABEL)) in source_uids:
                     self._places[uid] = name, namespace
             self._sweeps.add(name)
-        for uid in sources:
+        for uid in source_uids:
             self._follow(uid)
         for copy in self._users.uses:
             if copy.cluster == name:
