@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from podgate.api.raw import dig
-from podgate.controller.placement import objections as filter
+from podgate.controller.placement import filters as filter
 from podgate.controller.placement.cluster import Cluster, Node
 from podgate.controller.placement.request import Request
 from podgate.core import affinity, nodes

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from podgate.api.raw import Labels
+from podgate.controller.placement import filters as filter
 from podgate.controller.placement import fit, topology
-from podgate.controller.placement import objections as filter
 from podgate.controller.placement.census import Resident
 from podgate.controller.placement.cluster import Cluster
 from podgate.controller.placement.fit import Fit

@@ -6,7 +6,7 @@ against a pod that runs. Pods that are alike share a seat, so a change to a clus
 
 from typing import NamedTuple
 
-from podgate.controller.placement import objections
+from podgate.controller.placement import filters
 from podgate.controller.pods import Pod
 from podgate.controller.state import State
 from podgate.core.constraints import Resolved
@@ -72,9 +72,9 @@ class Standings:
             return Standing("it is Leaving")
         resolved = state.classes.current(seat.resolved)
         labels = state.labels_of(seat.namespace)
-        if why := objections.by_namespace(cluster, labels) or objections.by_taints(cluster, resolved):
+        if why := filters.by_namespace(cluster, labels) or filters.by_taints(cluster, resolved):
             return Standing(why)
-        why = objections.by_labels(cluster, resolved)
+        why = filters.by_labels(cluster, resolved)
         return Standing(known=False) if why and cluster.is_out_of_sight else Standing(why)
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from podgate.controller.placement import cluster, objections
+from podgate.controller.placement import cluster, filters
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
 from podgate.core import quantity, usage
@@ -30,7 +30,7 @@ def test_a_node_could_take_a_pod_if_the_scheduler_says_so(case):
     ]
 
     def accepted(spec):
-        return [node.name for node in nodes if objections.node_objection(node, spec, {}) is None]
+        return [node.name for node in nodes if filters.node_objection(node, spec, {}) is None]
 
     assert accepted(spec) == case["nodes"]
     assert accepted({**spec, "tolerations": [{"operator": "Exists"}]}) == case["nodesIgnoringTaints"]

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from podgate.api import names
-from podgate.controller.placement import objections
+from podgate.controller.placement import filters
 from tests.unit.world import World
 
 PREFER_NOT = {"key": "spot", "effect": "PreferNoSchedule"}
@@ -128,8 +128,8 @@ def test_an_identical_pod_costs_no_pass_over_the_nodes(monkeypatch):
     world, looks = World(), []
     for name in "abcd":
         pool(world, name, cpus=[1] * 50, used=1)
-    judge = objections.node_objection
-    monkeypatch.setattr(objections, "node_objection", lambda *arguments: looks.append(1) or judge(*arguments))
+    judge = filters.node_objection
+    monkeypatch.setattr(filters, "node_objection", lambda *arguments: looks.append(1) or judge(*arguments))
     for number in range(400):
         place(world, f"p{number}")
     assert 200 <= len(looks) <= 200 + 4
