@@ -3,6 +3,7 @@
 import inspect
 import shlex
 import sys
+import sysconfig
 import textwrap
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -68,7 +69,8 @@ class Stage:
         """Say how to use the cluster, and keep it up for as long as podgate runs."""
         click.echo("\nThe cluster stays up until you press Ctrl-C. To use it from another terminal:\n")
         click.echo(f"   export KUBECONFIG={shlex.quote(str(self.plane.kubeconfig))}")
-        click.echo(f"   export PATH={shlex.quote(str(self.plane.binaries))}:$PATH")
+        kubectl_and_podgate = f"{self.plane.binaries}:{sysconfig.get_path('scripts')}"
+        click.echo(f"   export PATH={shlex.quote(kubectl_and_podgate)}:$PATH")
         click.echo(f"\nThe remote cluster's kubeconfig is {self.remote.kubeconfig}")
         await self.instance.wait()
         raise self._failure("podgate keeps running")
