@@ -102,8 +102,8 @@ def _by_quota(state: State, demand: Demand, cluster: str | None) -> Admit | Wait
         who = "it" if len(charges) == 1 else f"its group of {len(charges)}"
         return Wait(Reason.EXCEEDS_QUOTA, f"{who} can never fit: ask for less, or raise the quota", tuple(hopeless))
     details = "" if len(charges) == 1 else f"that is for its whole group of {len(charges)}"
-    if demand.replica_set and (deployment := state.rollouts.rolling(demand.namespace, demand.replica_set)):
-        if not admit.shortfalls(charges, state.ledger, partial(state.rollouts.allowance, demand.replica_set)):
+    if demand.replica_set and (deployment := state.rolling_updates.rolling(demand.namespace, demand.replica_set)):
+        if not admit.shortfalls(charges, state.ledger, partial(state.rolling_updates.allowance, demand.replica_set)):
             return Admit(cluster, surges=True)
         details = _deadlock(state, deployment, missing)
     return Wait(Reason.WAITING_FOR_QUOTA, details, tuple(missing), contended=tuple(missing))

@@ -39,7 +39,7 @@ class Reservation:
         return self.cluster is not None and self.cluster.target.remote
 
 
-class Refusal(NamedTuple):
+class RefusedRelease(NamedTuple):
     """The API server turned a pod's release down."""
 
     words: str

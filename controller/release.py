@@ -8,7 +8,7 @@ from podgate.api import names
 from podgate.api.names import Reason
 from podgate.api.raw import Json
 from podgate.controller import metrics, patches
-from podgate.controller.promises import DOUBT_SECONDS, Refusal, Reservation
+from podgate.controller.promises import DOUBT_SECONDS, RefusedRelease, Reservation
 from podgate.controller.state import State
 from podgate.kube import errors, tasks
 from podgate.kube.client import Client, Patch
@@ -90,4 +90,4 @@ def _refused(state: State, reservation: Reservation, words: str) -> None:
     log.warning("the release of pod %s/%s was refused: %r", pod.namespace, pod.name, words[:_LONGEST_WORDS])
     metrics.REFUSED_RELEASES.inc()
     retry_at = state.clock() + tasks.backoff(count, first=2, longest=30)
-    state.cancel(reservation, Refusal(words[:_LONGEST_WORDS], count, retry_at))
+    state.cancel(reservation, RefusedRelease(words[:_LONGEST_WORDS], count, retry_at))

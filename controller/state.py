@@ -20,7 +20,7 @@ from podgate.controller.placement.classes import Classes
 from podgate.controller.placement.fleet import Fleet, Load
 from podgate.controller.placement.intake import ClusterIntake
 from podgate.controller.pods import Pod, Price
-from podgate.controller.promises import DOUBT_SECONDS, Growth, Refusal, Reservation
+from podgate.controller.promises import DOUBT_SECONDS, Growth, RefusedRelease, Reservation
 from podgate.controller.quota import quotas, surge
 from podgate.controller.quota.ledger import Ledger
 from podgate.controller.quota.queue import Queue
@@ -45,10 +45,10 @@ class State(Agenda):
         self.fleet = Fleet(Census(self.labels_of))
         self.clusters = ClusterIntake(self.fleet, self._stir_placement)
         self.classes = Classes()
-        self.rollouts = surge.RollingUpdates()
+        self.rolling_updates = surge.RollingUpdates()
         self.bypasses = Bypasses()
         self.reservations: dict[str, Reservation] = {}
-        self.refusals: dict[str, Refusal] = {}
+        self.refusals: dict[str, RefusedRelease] = {}
         self.decisions: dict[str, str | None] = {}
         """Why each pod that this process has placed got its cluster."""
 
@@ -110,7 +110,7 @@ class State(Agenda):
             self.stir(affected | self.neighbourly)
 
     def set_replica_set(self, namespace: str, uid: str, body: Json | None) -> None:
-        if self.rollouts.set_replica_set(uid, surge.read_replica_set(body["metadata"]) if body else None):
+        if self.rolling_updates.set_replica_set(uid, surge.read_replica_set(body["metadata"]) if body else None):
             self.stir([namespace])
 
     def set_class(self, name: str, body: Json | None) -> None:
@@ -148,7 +148,7 @@ class State(Agenda):
             reservation.batch = []
             self._rebook(self.pods[reservation.pod.uid])
 
-    def cancel(self, reservation: Reservation, refusal: Refusal | None = None) -> None:
+    def cancel(self, reservation: Reservation, refusal: RefusedRelease | None = None) -> None:
         """Give reserved room back. The caller must know that no patch can land any more."""
         if not self.stands(reservation):
             return
@@ -236,7 +236,7 @@ class State(Agenda):
         if self.fleet.set_load(pod.uid, load):
             self.stir(self.neighbourly)
         if pod.owner and pod.owner_kind == "ReplicaSet":
-            self.rollouts.set_pod(pod.namespace, pod.owner, pod.uid, live)
+            self.rolling_updates.set_pod(pod.namespace, pod.owner, pod.uid, live)
         if self.ledger.set_charge(pod.namespace, pod.uid, charge):
             self.stir([pod.namespace])
 
@@ -265,7 +265,7 @@ class State(Agenda):
             sets.discard(self.groups, (previous.namespace, previous.group), uid)
             self._stir_group(previous)
         if previous.owner and previous.owner != (successor and successor.owner):
-            self.rollouts.set_pod(previous.namespace, previous.owner, uid, None)
+            self.rolling_updates.set_pod(previous.namespace, previous.owner, uid, None)
         if successor is None:
             self._book(previous, None)
             self._set_waiting(previous, False)

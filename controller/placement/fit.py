@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from podgate.api.raw import dig
-from podgate.controller.placement import filters as filter
+from podgate.controller.placement import filters
 from podgate.controller.placement.cluster import Cluster, Node
 from podgate.controller.placement.request import Request
 from podgate.core import affinity, nodes
@@ -25,10 +25,10 @@ class Fit:
         self._spec = {**request.node_level, "tolerations": request.tolerations_with(cluster.target.tolerations)}
 
         resolved = request.resolved
-        by_labels, by_taints = filter.by_labels(cluster, resolved), filter.by_taints(cluster, resolved)
+        by_labels, by_taints = filters.by_labels(cluster, resolved), filters.by_taints(cluster, resolved)
         self.selected, self.tolerated = by_labels is None, by_taints is None
-        self.selected_by_class = self.selected or not filter.by_labels(cluster, Resolved(applied=resolved.applied))
-        self.objection = by_labels or by_taints or filter.by_nodes(cluster, self._spec, requests)
+        self.selected_by_class = self.selected or not filters.by_labels(cluster, Resolved(applied=resolved.applied))
+        self.objection = by_labels or by_taints or filters.by_nodes(cluster, self._spec, requests)
         self.aversion = len(nodes.untolerated(cluster.target.taints, resolved.tolerations, ["PreferNoSchedule"]))
         self.preference = sum(
             entry["weight"]
@@ -56,7 +56,7 @@ class Fit:
             return not self._virtual_nodes_are_out
         self._catch_up()
         while self._room - self._taken < pods and (node := next(self._unseen, None)):
-            if filter.node_objection(node, self._spec, self._requests) is None:
+            if filters.node_objection(node, self._spec, self._requests) is None:
                 self._count_slots(node)
         return self._room - self._taken >= pods
 

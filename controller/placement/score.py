@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from podgate.api.raw import Labels
-from podgate.controller.placement import filters as filter
-from podgate.controller.placement import fit, topology
+from podgate.controller.placement import filters, fit, topology
 from podgate.controller.placement.census import Resident
 from podgate.controller.placement.cluster import Cluster
 from podgate.controller.placement.fit import Fit
@@ -66,7 +65,7 @@ def rank(fleet: Fleet, applicants: Sequence[Applicant], namespace_labels: Labels
     setbacks = {setback.cluster: setback for each in applicants for setback in each.setbacks}
     objections = {}
     for cluster, its_fits in fits.items():
-        objection = cluster.closed or filter.by_namespace(cluster, namespace_labels)
+        objection = cluster.closed or filters.by_namespace(cluster, namespace_labels)
         if only and only != cluster.name:
             objection = f"the pod's group is in {only}"
         for each in its_fits:
@@ -116,7 +115,7 @@ def _view(
 
 def _is_present(cluster: Cluster, namespace_labels: Labels) -> bool:
     has_nodes = cluster.nodes or cluster.has_unknown_nodes or cluster.target.serverless or cluster.target.grows
-    return bool(has_nodes) and not cluster.mismatch and not filter.by_namespace(cluster, namespace_labels)
+    return bool(has_nodes) and not cluster.mismatch and not filters.by_namespace(cluster, namespace_labels)
 
 
 def _scores(fits: dict[Cluster, list[Fit]], view: topology.View | None) -> list[float]:

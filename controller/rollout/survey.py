@@ -20,7 +20,7 @@ def by_workload(state: State, pods: Iterable[Pod], without: Container[str]) -> d
     found = defaultdict(list)
     for pod in pods:
         if pod.owner and pod.owner_kind and pod.owner_name and pod.alive and pod.uid not in without:
-            deployment = state.rollouts.deployment_of(pod.owner)
+            deployment = state.rolling_updates.deployment_of(pod.owner)
             kind, name = ("Deployment", deployment) if deployment else (pod.owner_kind, pod.owner_name)
             found[Workload(pod.namespace, kind, name)].append(pod)
     return found

@@ -12,7 +12,7 @@ import pytest
 
 from podgate.api import names
 from podgate.controller import decide
-from podgate.controller.promises import Refusal
+from podgate.controller.promises import RefusedRelease
 from podgate.controller.quota import admit
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.core import times
@@ -115,7 +115,7 @@ class History:
         if not decide.still_holds(state, reservation):
             state.cancel(reservation)
         elif may_fail and self.random.random() < 0.2:
-            state.cancel(reservation, Refusal("no", 1, self.world.now + 2))
+            state.cancel(reservation, RefusedRelease("no", 1, self.world.now + 2))
         else:
             self.in_flight.append((reservation.pod, dict(self.hard)))
 
