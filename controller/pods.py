@@ -9,7 +9,7 @@ from podgate.api.raw import Json, dig
 from podgate.controller.placement import request
 from podgate.controller.placement.request import Request
 from podgate.controller.quota import judged
-from podgate.core import attempts, constraints, entry, groups, owners, portable, scopes, times, usage
+from podgate.core import attempts, constraints, entry, fields, groups, owners, portable, scopes, times, usage
 from podgate.core.attempts import Attempts
 from podgate.core.constraints import Resolved
 from podgate.core.entry import Entry
@@ -148,7 +148,7 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
         resolved=constraints.stored(annotations.get(names.RESOLVED_ANNOTATION)),
         node=sys.intern(spec["nodeName"]) if spec.get("nodeName") else None,
         phase=sys.intern(dig(body, "status", "phase") or "Pending"),
-        ready=condition(body, "Ready").get("status") == "True",
+        ready=fields.condition_holds(body, "Ready"),
         charged_until=times.parse(deleted) + metadata.get("deletionGracePeriodSeconds", 0) if deleted else None,
         gated=gated,
         remote=is_source(body),
@@ -161,12 +161,8 @@ def is_source(body: Json) -> bool:
     return names.FINALIZER in (body["metadata"].get("finalizers") or ())
 
 
-def condition(body: Json, type: str) -> Json:
-    return next((each for each in dig(body, "status", "conditions") or () if each["type"] == type), {})
-
-
 def scheduled_condition(body: Json) -> Json:
-    return condition(body, "PodScheduled")
+    return fields.condition(body, "PodScheduled")
 
 
 def _read_gated(body: Json, previous: Gated | None, now: float) -> Gated | None:

@@ -58,6 +58,7 @@ class Components:
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             "--endpoint-reconciler-type=none",  # An Endpoints object may not hold a loopback address.
+            "--enable-aggregator-routing",  # So a webhook's Service with no endpoints fails, and no address is dialled.
             f"--secure-port={self._port}",
             f"--tls-cert-file={self._serving.certificate}",
             f"--tls-private-key-file={self._serving.key}",

@@ -18,8 +18,8 @@ from podgate.sandbox.errors import PortTaken, SandboxError
 from podgate.sandbox.pki import Pki
 
 _ADMIN = ("admin", ["system:masters"])
-# Go collects garbage less often, which trades some memory for a quicker start.
-_GO_SETTINGS = {"GOGC": "200"}
+# Go collects garbage less often, which trades some memory for a quicker start. No call may leave by a proxy.
+_GO_SETTINGS = {"GOGC": "200", "NO_PROXY": "*", "no_proxy": "*"}
 
 
 class ControlPlane:
