@@ -18,9 +18,10 @@ help: ## List these targets
 demo: $(VENV)/.demo ## Show podgate on a real local control plane; ARGS=--keep leaves it up
 	@$(BIN)/podgate demo $(ARGS)
 
+# The unit tests stay last: while they run, no event loop renews the simulated nodes' Leases.
 test: $(VENV)/.dev ## Run the tests; ARGS go to pytest, and K8S=1.30 picks the Kubernetes version
 	@$(BIN)/python -m podgate.sandbox
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 e2e: $(VENV)/.dev ## Run the image on a real node, or IMAGE on the cluster of KUBECONFIG
 	@e2e/run.sh $(BIN)/python $(ARGS)

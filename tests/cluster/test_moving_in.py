@@ -55,15 +55,20 @@ async def test_the_owned_quota_is_repaired_follows_the_spec_and_goes_when_it_is_
     await owned_has(tenant, hard=hard)
     await client.delete(RESOURCE_QUOTAS, OWNED, tenant.namespace)
     await owned_has(tenant, hard=hard)
-    for scoped in ({"scopeSelector": GOLD}, {"scopes": ["VolumeAttributesClass"]}):
-        await tenant.quota(hard=hard, **scoped)
-        await owned_has(tenant, hard=hard, **scoped)
     await tenant.quota(hard={"pods": 1})
     await owned_has(tenant)
     await tenant.quota(hard=hard)
     await owned_has(tenant, hard=hard)
     await client.delete(POD_QUOTAS, "quota", tenant.namespace)
     await owned_has(tenant)
+
+
+@pytest.mark.kubernetes("1.34")
+async def test_the_owned_quota_gets_the_scope_that_is_about_volumes(tenant):
+    hard = {"persistentvolumeclaims": "2"}
+    for scoped in ({"scopeSelector": GOLD}, {"scopes": ["VolumeAttributesClass"]}):
+        await tenant.quota(hard=hard, **scoped)
+        await owned_has(tenant, hard=hard, **scoped)
 
 
 async def test_a_strangers_resource_quota_is_left_alone_until_it_goes(tenant, client):

@@ -7,11 +7,11 @@ from podgate.sandbox.waiting import eventually
 from tests.cluster.helpers import our_gates
 
 
-async def test_a_pod_that_no_quota_covers_is_released_with_nothing_of_ours_left(tenant):
+async def test_a_pod_that_no_quota_covers_is_released_with_only_a_note_of_that(tenant):
     created = await tenant.create()
     assert our_gates(created) == [names.QUOTA_GATE]
     metadata = (await tenant.running("p"))["metadata"]
-    assert not metadata.get("annotations")
+    assert list(metadata["annotations"]) == [names.ENTRY_ANNOTATION]
     assert not metadata.get("finalizers")
 
 
