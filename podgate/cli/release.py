@@ -46,7 +46,7 @@ async def _authorised_user(client: Client) -> str:
     who = await identity.user(client)
     if not await access.caller_may(client, right):
         raise click.ClickException(
-            f"{who} lacks the verb release on podgates/{names.PODGATE}; ask an admin for the ClusterRole podgate-release"
+            f"{who} lacks the verb release on podgates/{names.PODGATE}; ask an admin for the role podgate-release"
         )
     return who
 
