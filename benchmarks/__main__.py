@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import platform
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,9 +42,9 @@ async def _run(measures: Sequence[str], pods: int, rounds: int) -> tuple[Json, l
     async with harness.start(pods, rounds) as rig:
         version = (await rig.client.request("GET", "/version"))["gitVersion"]
         for name in measures:
-            click.echo(f"measuring {name}", err=True)
+            click.echo(f"{time.strftime('%X')} measuring {name}", err=True)
             for result in await MEASURES[name](rig):
-                click.echo(f"  {result.name}: {result.figure:.2f}", err=True)
+                click.echo(f"  {json.dumps(result.to_json())}", err=True)  # An interrupted run keeps what it found.
                 found.append(result)
     return {
         "kubernetes": version,
