@@ -18,6 +18,7 @@ from podgate.sandbox.waiting import eventually
 
 Item = TypeVar("Item")
 
+BARE_GATE = "bench.example.com/gate"
 IN_FLIGHT = 16
 TIMEOUT = 180
 

@@ -12,12 +12,10 @@ from functools import partial
 
 from benchmarks.harness import Rig
 from benchmarks.results import Result, percentile
-from benchmarks.workload import Workload, pod_names
+from benchmarks.workload import BARE_GATE, Workload, pod_names
 from podgate.api.raw import Json
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client
-
-_GATE = "bench.example.com/gate"
 
 
 async def measure(rig: Rig) -> list[Result]:
@@ -72,7 +70,7 @@ async def _bare_trickle(rig: Rig) -> list[float]:
                 due.put_nowait(pod["metadata"]["name"])
 
         async with workload.watching(on_change), tasks.background(_ungate_each(workload, client, due)):
-            return await create_to_released(workload, pod_names(_samples(rig)), _GATE)
+            return await create_to_released(workload, pod_names(_samples(rig)), BARE_GATE)
 
 
 async def _handoff(rig: Rig) -> list[float]:
@@ -85,7 +83,7 @@ async def _bare_handoff(rig: Rig) -> list[float]:
         waiting, due = pod_names(_samples(rig)), asyncio.Queue[str]()
         await workload.create("first")
         for name in waiting:
-            await workload.create(name, gate=_GATE)
+            await workload.create(name, gate=BARE_GATE)
         async with (
             workload.watching(lambda _: None, lambda _: due.put_nowait(waiting.pop())),
             tasks.background(_ungate_each(workload, client, due)),
@@ -118,7 +116,7 @@ async def _hand_on(workload: Workload, released: asyncio.Queue[str], count: int)
 
 async def _ungate_each(workload: Workload, client: Client, due: asyncio.Queue[str]) -> None:
     while True:
-        await workload.ungate(client, await due.get(), _GATE)
+        await workload.ungate(client, await due.get(), BARE_GATE)
 
 
 async def _milliseconds(start: Callable[[], Awaitable[None]], released: asyncio.Queue[str]) -> float:
