@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 1  # A pod that is released sooner costs one write.
 _ROUND_SECONDS = 0.25
 _PER_ROUND = 25
-_PER_BUSY_ROUND = 1
 _RETRY_SECONDS = 10
 
 
@@ -44,13 +43,21 @@ class Explainer:
 
     async def run(self) -> None:
         while True:
-            await asyncio.sleep(_ROUND_SECONDS)
-            if len(self._told) > 2 * len(self._state.queue):
-                self._told = {uid: told for uid, told in self._told.items() if self._state.queue.lane_of(uid)}
-            turns = itertools.zip_longest(*map(self._untold, self._state.queue.namespaces))
-            due = filter(None, itertools.chain.from_iterable(turns))
-            batch = list(itertools.islice(due, _PER_BUSY_ROUND if self._is_busy() else _PER_ROUND))
-            await asyncio.gather(*itertools.starmap(self._tell, batch))
+            await asyncio.gather(self._round(), asyncio.sleep(_ROUND_SECONDS))
+
+    async def _round(self) -> None:
+        """Tell one pod at a time: a burst of writes would keep a release waiting behind it in the API server."""
+        state = self._state
+        if len(self._told) > 2 * len(state.queue):
+            self._told = {uid: told for uid, told in self._told.items() if state.queue.lane_of(uid)}
+        turns = itertools.zip_longest(*map(self._untold, state.queue.namespaces))
+        due = filter(None, itertools.chain.from_iterable(turns))
+        for pod, verdict, told in list(itertools.islice(due, _PER_ROUND)):
+            lane = state.queue.lane_of(pod.uid)
+            if state.pods.get(pod.uid) is pod and lane and lane.verdict and lane.verdict.gist == verdict.gist:
+                await self._tell(pod, lane.verdict, told)
+                if self._is_busy():
+                    return
 
     def _untold(self, namespace: str) -> Iterator[tuple[Pod, Wait, _Told]]:
         for lane in self._state.queue.lanes([namespace]):

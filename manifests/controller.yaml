@@ -60,7 +60,9 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
+            # See docs/performance.md. No CPU limit, since a throttled leader could lose its Lease.
+            requests: {cpu: 200m, memory: 256Mi}
+            limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -19,6 +19,8 @@ from tests.cluster.helpers import condition
 from tests.random_constraints import DISK, PLACES, RACK, REQUIRED, TAINTS, ZONE
 from tests.unit.world import World
 
+pytestmark = pytest.mark.kubernetes("1.34")  # The scheduler that podgate follows. That of 1.30 differs in corners.
+
 SCENES, RESIDENTS, NEWCOMERS = 6, 16, 14
 OBJECTIONS = ("node affinity", "taint", "lacks the label", "maxSkew", "asks for", "avoids", "anti-affinity to this one")
 
