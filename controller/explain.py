@@ -54,7 +54,8 @@ class Explainer:
         due = filter(None, itertools.chain.from_iterable(turns))
         for pod, verdict, told in list(itertools.islice(due, _PER_ROUND)):
             lane = state.queue.lane_of(pod.uid)
-            if state.pods.get(pod.uid) is pod and lane and lane.verdict and lane.verdict.gist == verdict.gist:
+            is_current = state.pods.get(pod.uid) is pod
+            if is_current and lane and lane.verdict and lane.verdict.gist == verdict.gist:
                 await self._tell(pod, lane.verdict, told)
                 if self._is_busy():
                     return
