@@ -6,10 +6,9 @@ COPY . /src
 RUN /opt/podgate/bin/pip install --no-cache-dir --constraint /src/constraints.txt /src
 
 FROM ${BASE}
-# The user gets a name because kopf looks it up.
-RUN echo 'podgate:x:65532:65532::/tmp:/usr/sbin/nologin' >> /etc/passwd
 COPY --from=build /opt/podgate /opt/podgate
-ENV PATH=/opt/podgate/bin:$PATH PYTHONUNBUFFERED=1
+# Any UID will do, and none has an entry in /etc/passwd, so HOME is given here.
+ENV PATH=/opt/podgate/bin:$PATH PYTHONUNBUFFERED=1 HOME=/tmp
 USER 65532:65532
 EXPOSE 8443 8444
 ENTRYPOINT ["podgate"]

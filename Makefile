@@ -10,7 +10,7 @@ ifdef K8S
 export PODGATE_K8S_VERSION := $(K8S)
 endif
 
-.PHONY: help demo test e2e chaos fuzz lint bench generate image
+.PHONY: help demo test compat e2e chaos fuzz lint bench generate image
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +22,11 @@ demo: $(VENV)/.demo ## Show podgate on a real local control plane; ARGS=--keep l
 test: $(VENV)/.dev ## Run the tests; ARGS go to pytest, and K8S=1.30 picks the Kubernetes version
 	@$(BIN)/python -m podgate.sandbox
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+compat: $(VENV)/.dev ## Check today's code against each release: its names, its tests and what it stored
+	@$(BIN)/python -m tests.compat.releases
+	@$(BIN)/python -m podgate.sandbox
+	$(BIN)/pytest tests/compat -n 2 --dist loadfile $(ARGS)
 
 e2e: $(VENV)/.dev ## Run the image on a real node, or IMAGE on the cluster of KUBECONFIG
 	@e2e/run.sh $(BIN)/python $(ARGS)

@@ -38,11 +38,7 @@ class Rig:
     async def workload(self, *, quota_cpus: int | None) -> AsyncIterator[Workload]:
         """Yield a new namespace with its quota in force, or with None one that podgate leaves alone."""
         labels = {} if quota_cpus is None else {names.ENABLED_LABEL: "true"}
-        made = await self.client.create(
-            resources.NAMESPACES, {"metadata": {"generateName": "bench-", "labels": labels}}
-        )
-        workload = Workload(self.client, made["metadata"]["name"])
-        await workload.add_service_account()
+        workload = await Workload.in_new_namespace(self.client, labels)
         if quota_cpus is not None:
             await workload.set_quota(quota_cpus)
             await workload.until_quota_shows(waiting=0)
@@ -64,11 +60,12 @@ class Rig:
         await self.podgate.start()
 
 
+def control_plane() -> ControlPlane:
+    """Without a scheduler and controllers nobody else writes to pods, and the cores go to what is measured."""
+    return ControlPlane(scheduler=False, controller_manager=False, api_server_flags=_QUICK_CLEAN_UP)
+
+
 @contextlib.asynccontextmanager
 async def start(pods: int, rounds: int) -> AsyncIterator[Rig]:
-    # Without these two nobody else writes to pods, and the cores go to what is measured.
-    async with (
-        ControlPlane(scheduler=False, controller_manager=False, api_server_flags=_QUICK_CLEAN_UP) as plane,
-        Instance(plane.kubeconfig, plane.directory) as podgate,
-    ):
+    async with control_plane() as plane, Instance(plane.kubeconfig, plane.directory) as podgate:
         yield Rig(plane, podgate, pods, rounds)

@@ -5,11 +5,11 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from benchmarks import objects
 from podgate.api import names
-from podgate.api.raw import Json, dig
+from podgate.api.raw import Json, Labels, dig
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client, Patch
 from podgate.kube.informer import Informer, Ref
@@ -31,6 +31,13 @@ def is_ungated(pod: Json) -> bool:
 class Workload:
     client: Client
     namespace: str
+
+    @classmethod
+    async def in_new_namespace(cls, client: Client, labels: Labels) -> Self:
+        made = await client.create(resources.NAMESPACES, {"metadata": {"generateName": "bench-", "labels": labels}})
+        workload = cls(client, made["metadata"]["name"])
+        await workload.add_service_account()
+        return workload
 
     async def add_service_account(self) -> None:
         account = {"metadata": {"name": "default", "namespace": self.namespace}}

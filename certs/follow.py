@@ -1,4 +1,4 @@
-"""Serves a certificate that someone else, such as cert-manager, keeps in a Secret. The Secret is only read.
+"""Serves a certificate that someone else keeps in a Secret: cert-manager, or podgate's controller. It is only read.
 
 An issuer replaces the certificate and its authority in one write. So a replica goes on serving what it has until the
 new authority has been published for a while, and the old authority is dropped only when all have had time to switch.
@@ -59,9 +59,17 @@ class Issued:
 
 class Follower(serving.Certificates):
     def __init__(
-        self, client: Client, secret: str, hosts: Sequence[str] = (), settling: float = renewal.Lifetimes.settling
+        self,
+        client: Client,
+        secret: str,
+        hosts: Sequence[str] = (),
+        settling: float = renewal.Lifetimes.settling,
+        *,
+        publishes: bool = True,
     ) -> None:
+        """Unless it `publishes`, it writes nothing, and waits for another replica to set each caBundle."""
         super().__init__(client, secret)
+        self._publishes = publishes
         self._secret = secret
         self._hosts = frozenset(map(issue.canonical_host, (serving.WEBHOOK_HOST, serving.CONTROLLER_HOST, *hosts)))
         self._settling = settling
@@ -85,6 +93,8 @@ class Follower(serving.Certificates):
         switch_time = self._serve(latest, bundles)
         needed = {*latest.authorities, *(self._served or latest).authorities}
         self._authorities = sorted(needed.union(*bundles), key=lambda authority: authority.serial_number)
+        if not self._publishes:
+            return switch_time
         ours = {resource: body for resource, body in configurations.items() if not _is_injected(body)}
         return min(switch_time, await self._publish(ours, needed))
 
@@ -93,7 +103,10 @@ class Follower(serving.Certificates):
         try:
             found = Issued.read(secret, self._hosts, time.time())
         except ValueError as error:
-            log.warning("cannot use Secret %s/%s: %s", names.NAMESPACE, self._secret, error)
+            problem, _, fix = str(error).partition("; ")
+            if self._secret == names.TLS_SECRET and not self._publishes:
+                fix = "the controller issues it, so see that one runs, with the same --tls-secret and --address"
+            log.warning("cannot use Secret %s/%s: %s; %s", names.NAMESPACE, self._secret, problem, fix)
             return
         if found != self._latest:
             self._latest, self._trusted_at, self._drop_at = found, math.inf, math.inf

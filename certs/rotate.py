@@ -1,6 +1,7 @@
 """Keeps the Secret, the published caBundle and the certificate being served in step.
 
-Every replica runs this, and none leads: each takes whichever step is due, and the API server picks the winner.
+Every controller replica runs this, and none leads: each takes the step that is due, and the API server picks the
+winner. The webhook may not write, so it follows the Secret.
 """
 
 import logging

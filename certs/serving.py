@@ -95,10 +95,10 @@ class Certificates(abc.ABC):
                 )
                 failures = 0
             except errors.KubeError as error:
-                lost_a_race = isinstance(error, errors.Conflict)
-                log.log(logging.DEBUG if lost_a_race else logging.WARNING, "cannot update the certificates: %s", error)
+                is_routine = isinstance(error, errors.Conflict | errors.Contested)
+                log.log(logging.DEBUG if is_routine else logging.WARNING, "cannot update the certificates: %s", error)
                 failures += 1
-                delay = tasks.backoff(failures, longest=10)
+                delay = errors.told_to_wait(error) or tasks.backoff(failures, longest=10)
             await tasks.pause(self._changed, min(delay, _LONGEST_PAUSE))
 
 

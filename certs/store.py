@@ -48,8 +48,7 @@ async def save(client: Client, material: Material, secret: Json | None) -> None:
         patch = {"metadata": {"resourceVersion": secret["metadata"]["resourceVersion"]}, "data": encode(material)}
         await client.patch(resources.SECRETS, names.TLS_SECRET, patch, names.NAMESPACE)
     else:
-        labels = {"app.kubernetes.io/name": "podgate"}
-        metadata = {"name": names.TLS_SECRET, "namespace": names.NAMESPACE, "labels": labels}
+        metadata = {"name": names.TLS_SECRET, "namespace": names.NAMESPACE, "labels": dict(names.INSTALL_LABELS)}
         body = {"metadata": metadata, "type": "kubernetes.io/tls", "data": encode(material)}
         await client.create(resources.SECRETS, body)
 

@@ -93,9 +93,9 @@ async def start(logs: Path) -> AsyncIterator[Rig]:
             for name in its_nodes:
                 await nodes.add(name, labels={"pool": name})
 
-        async def spawn(name: str, port: int, server: str, *arguments: str) -> Process:
+        async def spawn(name: str, port: int, server: str, account: str, *arguments: str) -> Process:
             kubeconfig = home.directory / f"{name}.kubeconfig"
-            kubeconfig.write_text(await _kubeconfig(home, server, names.NAMESPACE, names.SERVICE_ACCOUNT))
+            kubeconfig.write_text(await _kubeconfig(home, server, names.NAMESPACE, account))
             process = Process(name, port, kubeconfig, logs, *arguments)
             stack.callback(lambda: process.server.kill())
             await stack.enter_async_context(tasks.background(process.supervise()))
@@ -103,11 +103,12 @@ async def start(logs: Path) -> AsyncIterator[Rig]:
 
         webhook_port, *ports = processes.free_ports(6)[::2]
         await install.install(home.client, f"https://{processes.LOOPBACK}:{webhook_port}")
-        webhook = await spawn("webhook", webhook_port, home.client.credentials.server, "webhook")
+        server = home.client.credentials.server
+        webhook = await spawn("webhook", webhook_port, server, names.WEBHOOK_SERVICE_ACCOUNT, "webhook")
         controllers, command = {}, ("controller", "--lease-seconds", str(LEASE_SECONDS))
         for number, port in enumerate(ports, 1):
             link = await stack.enter_async_context(Proxy(home))
-            controllers[await spawn(f"controller-{number}", port, link.url, *command)] = link
+            controllers[await spawn(f"controller-{number}", port, link.url, names.SERVICE_ACCOUNT, *command)] = link
         rig = Rig(home, remote, webhook, controllers, await stack.enter_async_context(Proxy(remote)))
         await _join_clusters(rig)
         await _has_condition(rig, resources.PODGATES, names.PODGATE, "Available")

@@ -64,10 +64,20 @@ def still_holds(state: State, reservation: Reservation) -> bool:
         return True
     charge = state.charge_of(state.pods[reservation.pod.uid])
     return all(
-        account.free(resource) + (account.quota.surge.get(resource, 0) if reservation.surges else 0) >= 0
+        not state.ledger.has_unreadable(account)
+        and (account.free(resource) >= 0 or -account.free(resource) <= _surge(state, reservation, account, resource))
         for account, needed in admit.needs([charge], state.ledger).items()
         for resource in needed
     )
+
+
+def _surge(state: State, reservation: Reservation, account: Account, resource: str) -> int:
+    """Return how far use may be above the cap for a decision to stand: by its own surge, or by that of later ones."""
+    surge = account.quota.surge.get(resource, 0)
+    if reservation.surges or not surge:
+        return surge
+    later = (state.charge_of(state.pods[uid]) for uid, number in state.surged.items() if number > reservation.number)
+    return min(surge, admit.needs(later, state.ledger).get(account, {}).get(resource, 0))
 
 
 def _contenders(state: State) -> tuple[set[str], set[Account]]:
@@ -98,6 +108,7 @@ def _reserve(state: State, demand: Demand, ticket: Ticket, verdict: Admit) -> li
         resolved = state.classes.current(pod.constraints)
         batch.append(Reservation(pod, cluster, record, verdict.surges, demand.exempt, cutoff, resolved))
     for reservation in batch:
+        reservation.unenforced = demand.exempt
         reservation.batch = batch if len(batch) > 1 else []
         state.reserve(reservation)
     return batch

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from podgate.api import names
 from podgate.api.names import Reason
-from podgate.core import times
+from podgate.core import times, words
 from podgate.kube import errors
 from podgate.kube.client import Client
 from podgate.kube.resources import EVENTS
@@ -39,7 +39,7 @@ async def record(client: Client, pod: Subject, reason: str, message: str, *, war
         },
         "type": "Warning" if warning or reason in _NEEDS_A_PERSON else "Normal",
         "reason": reason,
-        "message": message[:_LONGEST_MESSAGE],
+        "message": words.printable(message)[:_LONGEST_MESSAGE],
         "source": {"component": "podgate"},
         "reportingComponent": f"{names.GROUP}/controller",
         "firstTimestamp": now,

@@ -1,4 +1,7 @@
-"""Tell each waiting pod why it waits, in its condition and an Event. Explanations yield to releases."""
+"""Tell each waiting pod why it waits, in its condition and an Event, and take that back once it is released.
+
+Explanations yield to releases.
+"""
 
 import asyncio
 import itertools
@@ -8,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+from podgate.api.raw import Json
 from podgate.controller import events, patches
 from podgate.controller.pods import Pod
 from podgate.controller.quota.queue import Lane
@@ -59,6 +63,20 @@ class Explainer:
                 await self._tell(pod, lane.verdict, told)
                 if self._is_busy():
                     return
+        await self._retract()
+
+    async def _retract(self) -> None:
+        """Replace what released pods still say. Most need no write, since a scheduler gets to them first."""
+        state = self._state
+        for uid, since in list(itertools.islice(state.stale_messages.items(), _PER_ROUND)):
+            if self._is_busy() or state.clock() < since + _PATIENCE_SECONDS:
+                return
+            if state.stale_messages.pop(uid, None) and (message := (pod := state.pods[uid]).stale_message):
+                try:
+                    await self._write(pod, patches.scheduled_message(pod.version, message))
+                except errors.KubeError as error:
+                    if not errors.is_refusal(error) and state.pods.get(uid) is pod:
+                        state.stale_messages[uid] = state.clock()
 
     def _untold(self, namespace: str) -> Iterator[tuple[Pod, Wait, _Told]]:
         for lane in self._state.queue.lanes([namespace]):
@@ -85,15 +103,29 @@ class Explainer:
         return self._told[uid]
 
     async def _tell(self, pod: Pod, verdict: Wait, told: _Told) -> None:
-        patch = patches.explanation(pod, verdict.message)
         try:
-            await self._client.patch(
-                PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status", metadata_only=True
-            )
+            await self._set_message(pod, verdict.message)
         except errors.KubeError as error:
-            if not errors.is_stale(error):
-                log.warning("cannot tell pod %s/%s why it waits: %r", pod.namespace, pod.name, str(error))
+            if errors.is_stale(error):
+                return
+            log.warning("cannot tell pod %s/%s why it waits: %r", pod.namespace, pod.name, str(error))
+            if not errors.is_refusal(error):
                 told.not_before = time.monotonic() + _RETRY_SECONDS
-            return
-        told.gist = verdict.gist
+                return
+        told.gist = verdict.gist  # If no write to the pod is accepted, the Event alone says it.
         await events.record(self._client, pod, verdict.reason, verdict.message)
+
+    async def _set_message(self, pod: Pod, message: str) -> None:
+        lane = self._state.queue.lane_of(pod.uid)
+        try:
+            await self._write(pod, patches.explanation(pod, message, unenforced=bool(lane and lane.demand.exempt)))
+        except errors.KubeError as error:
+            if not errors.is_refusal(error):
+                raise
+            # The annotations that go with the message may be what is refused, as on a pod that has no room for them.
+            await self._write(pod, patches.scheduled_message(pod.version, message))
+
+    async def _write(self, pod: Pod, patch: Json) -> None:
+        await self._client.patch(
+            PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status", metadata_only=True
+        )

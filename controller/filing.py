@@ -115,6 +115,8 @@ def _is_exempt(state: State, pod: Pod) -> bool:
 
 def _obstacle(state: State, pod: Pod, exempt: bool) -> Wait | None:
     gated = _gated(pod)
+    if pod.problem:
+        return Wait(Reason.INVALID_CONSTRAINTS, f"podgate cannot read this pod ({pod.problem}); create it again")
     if gated.placement and (problem := gated.placement.resolved.problem):
         return Wait(Reason.INVALID_CONSTRAINTS, problem)
     check_class = state.classes.unresolved if exempt else state.classes.problem

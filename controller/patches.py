@@ -8,7 +8,10 @@ from podgate.api.raw import Json
 from podgate.controller.pods import Gated, Pod
 from podgate.controller.promises import Reservation
 from podgate.controller.quota import judged
-from podgate.core import entry, times
+from podgate.core import entry, times, words
+
+_NO_CREATOR: Json = {names.CREATOR_ANNOTATION: None}
+"""Where the webhook is not called, a pod can gate itself and name any creator. That must not be believed later."""
 
 
 def release(reservation: Reservation) -> Json:
@@ -22,11 +25,13 @@ def release(reservation: Reservation) -> Json:
         names.NARROWED_ANNOTATION: _added_selector(reservation),
         **entry.note(pod.uid, entry.Entry.RELEASED),
         **_mended(gated),
+        **(_NO_CREATOR if reservation.unenforced else {}),
     }
     if reservation.resolved and reservation.resolved.applied != pod.constraints.applied:
         annotations[names.RESOLVED_ANNOTATION] = reservation.resolved.dumps()
     cluster = reservation.cluster.name if reservation.cluster else None
-    metadata = {"resourceVersion": pod.version, "annotations": annotations, "labels": {names.CLUSTER_LABEL: cluster}}
+    labels = {names.CLUSTER_LABEL: cluster, **entry.GUARDED}
+    metadata = {"resourceVersion": pod.version, "annotations": annotations, "labels": labels}
     if reservation.is_remote:
         return _sent_abroad(gated, metadata)
     spec: Json = {
@@ -50,32 +55,40 @@ def _sent_abroad(gated: Gated, metadata: Json) -> Json:
     }
 
 
-def explanation(pod: Pod, message: str) -> Json:
+def explanation(pod: Pod, message: str, *, unenforced: bool = False) -> Json:
     """Say why the pod waits, through pods/status. The same write keeps its place in the queue for a restart."""
     assert pod.gated
     patch = scheduled_message(pod.version, message)
     patch["metadata"]["annotations"] = {names.ARRIVAL_ANNOTATION: str(pod.gated.arrival), **_mended(pod.gated)}
+    if unenforced:
+        patch["metadata"]["annotations"] |= _NO_CREATOR
     return patch
 
 
 def scheduled_message(version: str, message: str) -> Json:
-    condition = {"type": "PodScheduled", "status": "False", "reason": "SchedulingGated", "message": message}
+    text = words.printable(message)
+    condition = {"type": "PodScheduled", "status": "False", "reason": "SchedulingGated", "message": text}
     return {"metadata": {"resourceVersion": version}, "status": {"conditions": [condition]}}
 
 
 def record(pod: Pod, keys: frozenset[str]) -> Json | None:
-    """Add to a released pod's record the keys that it lacks, if any."""
+    """Add to a released pod's record the keys that it lacks, and to its entry the label, if either is missing."""
     if keys <= pod.record.keys():
-        return None
+        lacks_label = pod.entry and names.GUARDED_LABEL not in pod.labels
+        return _guarded(pod, {}) if lacks_label else None
     text = judged.dumps(judged.make(keys | pod.record.keys(), pod.judged_labels, pod.judged_scopes))
     annotations = {names.JUDGED_ANNOTATION: text, **entry.note(pod.uid, pod.entry or entry.Entry.FOUND)}
-    return {"metadata": {"resourceVersion": pod.version, "annotations": annotations}}
+    return _guarded(pod, annotations)
 
 
 def ungated(pod: Pod) -> Json:
     """Note that a pod came in ungated. The note vouches for its record, so one that it brought along must go."""
     annotations = {names.JUDGED_ANNOTATION: judged.dumps(dict(pod.record)), **entry.note(pod.uid, entry.Entry.UNGATED)}
-    return {"metadata": {"resourceVersion": pod.version, "annotations": annotations}}
+    return _guarded(pod, annotations)
+
+
+def _guarded(pod: Pod, annotations: Json) -> Json:
+    return {"metadata": {"resourceVersion": pod.version, "labels": entry.GUARDED, "annotations": annotations}}
 
 
 def _added_selector(reservation: Reservation) -> str | None:

@@ -1,10 +1,11 @@
 """The little that the controller remembers of a pod, in place of its JSON."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from podgate.api import names
+from podgate.api.names import Reason
 from podgate.api.raw import Json, dig
 from podgate.controller.placement import request
 from podgate.controller.placement.request import Request
@@ -14,6 +15,8 @@ from podgate.core.attempts import Attempts
 from podgate.core.constraints import Resolved
 from podgate.core.entry import Entry
 from podgate.core.frozen import EMPTY, Frozen, freeze
+
+_REASONS = tuple(f"{reason}: " for reason in Reason)
 
 
 class Price(NamedTuple):
@@ -84,6 +87,10 @@ class Pod:
     entry: Entry | None
     never_gated: bool
     """Whether it looks like a pod that the webhook may let by: a mirror pod, or a DaemonSet's."""
+    stale_message: str | None = None
+    """For a released pod whose PodScheduled condition still says that it waits for podgate, what it should say."""
+    problem: str | None = None
+    """Why it could not be read. Its cost and its scopes are then unknown."""
 
     @property
     def cluster(self) -> str | None:
@@ -116,7 +123,8 @@ class Pod:
         return self.finished or (self.charged_until is not None and now >= self.charged_until)
 
 
-def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
+def read(body: Json, previous: Pod | None = None, now: float = 0, minor: int | None = None) -> Pod:
+    """`minor` is the server's version of Kubernetes, as 34 for 1.34."""
     metadata, spec = body["metadata"], body["spec"]
     annotations = metadata.get("annotations") or {}
     gated = _read_gated(body, previous.gated if previous else None, now)
@@ -128,6 +136,8 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
     daemon = owner is not None and owner["kind"] == "DaemonSet" and creator in owners.DAEMON_SET_CONTROLLERS
     believed = gated is not None or entered in entry.JUDGED
     deleted = metadata.get("deletionTimestamp")
+    resolved = constraints.stored(annotations.get(names.RESOLVED_ANNOTATION))
+    asked = gated.placement.resolved if gated and gated.placement else resolved
     return Pod(
         uid=metadata["uid"],
         namespace=sys.intern(metadata["namespace"]),
@@ -137,15 +147,15 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
         labels=labels,
         record=record,
         judged_labels=judged.labels(labels, record),
-        judged_scopes=judged.scopes(freeze(scopes.of_pod(spec)), record),
-        cost=freeze(usage.cost(body)),
+        judged_scopes=judged.scopes(freeze(_scopes(body, asked)), record),
+        cost=freeze(usage.cost(body, minor)),
         unstated=usage.unstated(spec),
         owner=sys.intern(owner["uid"]) if owner else None,
         owner_kind=sys.intern(owner["kind"]) if owner else None,
         owner_name=sys.intern(owner.get("name", "")) if owner else None,
         creator=creator if believed or daemon else None,
         group_cutoff=groups.read_cutoff(annotations) if believed else None,
-        resolved=constraints.stored(annotations.get(names.RESOLVED_ANNOTATION)),
+        resolved=resolved,
         node=sys.intern(spec["nodeName"]) if spec.get("nodeName") else None,
         phase=sys.intern(dig(body, "status", "phase") or "Pending"),
         ready=fields.condition_holds(body, "Ready"),
@@ -154,7 +164,25 @@ def read(body: Json, previous: Pod | None = None, now: float = 0) -> Pod:
         remote=is_source(body),
         entry=entered,
         never_gated=daemon or names.MIRROR_ANNOTATION in annotations,
+        stale_message=None if gated else _stale_message(body),
     )
+
+
+def unreadable(body: Json, previous: Pod | None, now: float, problem: str) -> Pod:
+    """Stand in for a pod that `read` has failed on, from the few fields that cannot be at fault."""
+    metadata = body["metadata"]
+    identity = {key: metadata[key] for key in ("uid", "namespace", "name", "resourceVersion", "creationTimestamp")}
+    waiting = [{"name": gate} for gate in fields.gates(body) if is_waiting(body)]
+    status = {"phase": dig(body, "status", "phase"), "conditions": fields.conditions(body) if waiting else []}
+    spec = {"containers": [], "schedulingGates": waiting, "nodeName": body["spec"].get("nodeName")}
+    bare = read({"metadata": identity, "spec": spec, "status": status}, previous, now)
+    return replace(bare, cost=previous.cost if previous else bare.cost, never_gated=True, problem=problem)
+
+
+def is_waiting(body: Json) -> bool:
+    """Whether the pod has a gate that a release would remove. A source keeps its placement gate for the hand-over."""
+    gates = fields.gates(body)
+    return names.QUOTA_GATE in gates or (names.PLACEMENT_GATE in gates and not is_source(body))
 
 
 def is_source(body: Json) -> bool:
@@ -165,11 +193,31 @@ def scheduled_condition(body: Json) -> Json:
     return fields.condition(body, "PodScheduled")
 
 
-def _read_gated(body: Json, previous: Gated | None, now: float) -> Gated | None:
-    metadata, spec = body["metadata"], body["spec"]
-    gates = tuple(gate["name"] for gate in spec.get("schedulingGates") or ())
-    if names.QUOTA_GATE not in gates and (names.PLACEMENT_GATE not in gates or is_source(body)):
+def _scopes(body: Json, asked: Resolved) -> dict[str, str]:
+    """A pod's own terms about clusters reach other namespaces as those in its spec do."""
+    found = scopes.of_pod(body["spec"], dig(body, "status", "qosClass"))
+    for source in (asked.annotation, asked.spec):
+        if source and scopes.looks_across_namespaces(source.get("affinity") or {}):
+            found["CrossNamespacePodAffinity"] = ""
+    return found
+
+
+def _stale_message(body: Json) -> str | None:
+    """A scheduler replaces the condition only once it tries the pod, which a gate or a missing claim puts off."""
+    if body["spec"].get("nodeName") or is_source(body):
         return None
+    told = scheduled_condition(body).get("message", "")
+    if not told.startswith(_REASONS):
+        return None
+    gates = ", ".join(fields.gates(body))
+    due = f"{Reason.WAITING_FOR_OTHER_GATES}: {gates}" if gates else "podgate has released it to its scheduler"
+    return None if due == told else due
+
+
+def _read_gated(body: Json, previous: Gated | None, now: float) -> Gated | None:
+    if not is_waiting(body):
+        return None
+    metadata, spec, gates = body["metadata"], body["spec"], tuple(fields.gates(body))
     annotations = metadata.get("annotations") or {}
     grouped = names.GROUP_LABEL in (metadata.get("labels") or ())
     applied = constraints.recorded(annotations).applied

@@ -1,5 +1,6 @@
 """What the controller has promised and not yet seen in the API. A restart forgets it all, and loses nothing."""
 
+import itertools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from podgate.core.frozen import Frozen
 
 DOUBT_SECONDS = 65
 """How long a write that got no answer may still land: the API server gives a request up after a minute."""
+
+_NUMBERS = itertools.count()
 
 
 @dataclass(eq=False)
@@ -33,6 +36,10 @@ class Reservation:
     """Its whole group, until a dry run has shown that all can go. Till then, if one ends they all do."""
     in_doubt_until: float = 0
     """Until then a patch that was sent, and not turned down, may yet land."""
+    unenforced: bool = False
+    """Whether the webhook is not called in its namespace, so that it may have gated itself."""
+    number: int = field(default_factory=_NUMBERS.__next__, init=False)
+    """Tells which of two was decided first."""
 
     @property
     def is_remote(self) -> bool:

@@ -1,11 +1,8 @@
 """Send one release, and act on what the API server answers."""
 
 import asyncio
-import contextlib
 import logging
 
-from podgate.api import names
-from podgate.api.names import Reason
 from podgate.api.raw import Json
 from podgate.controller import metrics, patches
 from podgate.controller.promises import DOUBT_SECONDS, RefusedRelease, Reservation
@@ -34,22 +31,17 @@ async def send(client: Client, state: State, reservation: Reservation) -> bool:
             if error.refused and earlier_doubt < state.clock():
                 _refused(state, reservation, str(error))
                 return True
-        log.warning("cannot tell whether pod %s/%s was released, will try again: %s", pod.namespace, pod.name, error)
+        if wait := errors.told_to_wait(error):
+            await asyncio.sleep(wait)  # It keeps its place among the writes in flight, so the others slow down too.
+        else:
+            log.warning("cannot tell if pod %s/%s was released, will try again: %s", pod.namespace, pod.name, error)
         return False
 
-    version = reply["metadata"]["resourceVersion"]
-    if version == pod.version:
+    if reply["metadata"]["resourceVersion"] == pod.version:
         _refused(state, reservation, "an admission webhook undid the removal of podgate's gates")
         return True
-    assert pod.gated
-    if reservation.is_remote:  # It keeps a gate until the target has bound it.
-        return True
-    metrics.released(state.clock() - pod.created)
-    others = [gate for gate in pod.gated.gates if gate not in names.GATES]
-    if others and pod.gated.message.startswith(tuple(Reason)):  # No scheduler will replace our old message yet.
-        patch = patches.scheduled_message(version, f"{Reason.WAITING_FOR_OTHER_GATES}: {', '.join(others)}")
-        with contextlib.suppress(errors.KubeError):
-            await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status")
+    if not reservation.is_remote:  # That one keeps a gate until the target has bound it.
+        metrics.released(state.clock() - pod.created)
     return True
 
 
@@ -69,7 +61,7 @@ async def rehearse(client: Client, state: State, batch: list[Reservation]) -> bo
     for start in range(0, len(batch), _DRY_RUNS_AT_A_TIME):
         members = batch[start : start + _DRY_RUNS_AT_A_TIME]
         for reservation, error in zip(members, await asyncio.gather(*map(dry_run, members)), strict=True):
-            if isinstance(error, errors.ApiError) and error.refused and not errors.is_stale(error):
+            if error and errors.is_refusal(error):
                 _refused(state, reservation, str(error))
             if error or not state.stands(reservation):
                 return not state.stands(reservation)
@@ -78,9 +70,10 @@ async def rehearse(client: Client, state: State, batch: list[Reservation]) -> bo
 
 
 async def _patch(client: Client, reservation: Reservation, *, dry_run: bool = False) -> Json:
+    """The client must not send a release again by itself: the Lease may have ended during the wait."""
     pod, patch = reservation.pod, patches.release(reservation)
     return await client.patch(
-        PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, dry_run=dry_run, metadata_only=True
+        PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, dry_run=dry_run, metadata_only=True, resend=dry_run
     )
 
 

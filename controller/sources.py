@@ -12,7 +12,7 @@ from podgate.controller.rules.source import RuleSource
 from podgate.controller.state import State
 from podgate.core import classes
 from podgate.core.frozen import Frozen
-from podgate.kube import identity, resources, tasks
+from podgate.kube import identity, resources, tasks, version
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache, Informer, Ref
 from podgate.kube.resources import Resource
@@ -34,6 +34,11 @@ class Sources:
         def set_quota(ref: Ref, body: Json | None) -> None:
             state.set_quota(QuotaKey(ref.namespace, ref.name), body)
 
+        def set_namespace(ref: Ref, body: Json | None) -> None:
+            state.set_namespace(ref.name, body)
+            if body is None and client.fights:
+                client.fights.forget_namespace(ref.name)
+
         def keeping(resource: Resource, setter: _Setter, **scope: str) -> Cache:
             cache: Cache = Cache(client, resource, lambda ref: setter(ref, cache.get(ref.name, ref.namespace)), **scope)
             return cache
@@ -41,6 +46,7 @@ class Sources:
         self._client = client
         self._state = state
         self._identified = asyncio.Event()
+        self._versioned = asyncio.Event()
         # Our own resources are kept whole, so that a status is written only when it differs.
         self.podgates = keeping(resources.PODGATES, lambda _, body: state.set_settings(body))
         self.quotas = keeping(resources.POD_QUOTAS, set_quota)
@@ -68,7 +74,7 @@ class Sources:
             self.classes,
             self.policy_revisions,
             self.bindings.informer,
-            feeding(resources.NAMESPACES, lambda ref, body: state.set_namespace(ref.name, body)),
+            feeding(resources.NAMESPACES, set_namespace),
             feeding(resources.NODES, lambda ref, body: state.clusters.set_node(ref.name, body)),
             feeding(
                 resources.REPLICA_SETS,
@@ -89,18 +95,33 @@ class Sources:
         return self.podgates.get(names.PODGATE)
 
     def set_pod(self, uid: str, body: Json | None) -> None:
-        self._state.set_pod(uid, body)
-        self.rules.pricer.set_pod(uid, body)
+        state = self._state
+        state.set_pod(uid, body)
+        body = body and state.trust.screen(body)
+        try:
+            self.rules.pricer.set_pod(uid, None if body is None or state.pods[uid].problem else body)
+        except Exception as error:  # A pod without its price could be charged too little.
+            if body is None:
+                raise
+            state.set_unreadable(body, error)
         self.away.set_pod(uid, body)
 
     def quote(self, pod: Json) -> Frozen[int]:
         """Return what a pod with this JSON would cost."""
-        return self.rules.pricer.quote(pod)
+        return self.rules.pricer.quote(self._state.trust.screen(pod))
 
     async def run(self) -> None:
-        following_rules = self.rules.run(replay_pods=lambda: self._pods.resync(replay=True))
-        following_ids = identity.follow(self._client, self._set_ids)
-        await tasks.race(following_rules, following_ids, *(informer.run() for informer in self.informers))
+        await tasks.race(
+            self.rules.run(replay_pods=self.replay_pods),
+            identity.follow(self._client, self._set_ids),
+            version.follow(self._client, self._set_version),
+            self._watch_pods(),
+            *(informer.run() for informer in self.informers if informer is not self._pods),
+        )
+
+    async def replay_pods(self) -> None:
+        """Read every pod again, since the rules for reading them have changed."""
+        await self._pods.resync(replay=True)
 
     async def catch_up(self) -> None:
         """Return once the state has everything that happened before this call."""
@@ -108,10 +129,24 @@ class Sources:
         await asyncio.gather(self._identified.wait(), *(informer.catch_up() for informer in self.informers))
 
     async def list_once(self) -> None:
+        await self._set_version(await version.minor(self._client))
         for informer in self.informers:
             await informer.list_once()
         await self.rules.list_owners_once()
         self._set_ids(await identity.cluster_ids(self._client))
+
+    async def _watch_pods(self) -> None:
+        await self._versioned.wait()  # What a pod costs depends on it.
+        await self._pods.run()
+
+    async def _set_version(self, minor: int | None) -> None:
+        """During an upgrade, old and new API servers answer in turns, so the version only rises."""
+        is_newer = (minor or 0) > (self._state.kubernetes_minor or 0)
+        if is_newer:
+            self._state.set_kubernetes_minor(minor)
+        if is_newer and self._versioned.is_set():
+            await self.replay_pods()
+        self._versioned.set()
 
     def _set_ids(self, ids: tuple[str, ...]) -> None:
         self._state.clusters.set_local_ids(ids)

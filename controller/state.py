@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from podgate.api import names
-from podgate.api.gate import PodGateSpec
+from podgate.api.gate import PodGateSpec, is_migrated
 from podgate.api.raw import Json, Labels
 from podgate.api.rollout import ResourceLine
 from podgate.controller import pods
 from podgate.controller.agenda import Agenda, GroupKey
 from podgate.controller.bypass.bypasses import Bypasses
-from podgate.controller.placement import loads
-from podgate.controller.placement.census import Census
+from podgate.controller.placement import loads, terms
+from podgate.controller.placement.census import Census, Resident
 from podgate.controller.placement.classes import Classes
 from podgate.controller.placement.fleet import Fleet, Load
 from podgate.controller.placement.intake import ClusterIntake
@@ -25,17 +25,21 @@ from podgate.controller.quota import quotas, surge
 from podgate.controller.quota.ledger import Ledger
 from podgate.controller.quota.queue import Queue
 from podgate.controller.quota.quotas import Charge, Namespace, QuotaKey
-from podgate.core import quantity, selectors, sets, usage
+from podgate.controller.trust import Trust
+from podgate.core import quantity, scopes, selectors, sets, usage
 from podgate.core.classes import Policy
 from podgate.core.frozen import Frozen, freeze
 
 _FINISHED_COST = freeze(usage.FINISHED_COST)
+_LONGEST_PROBLEM = 200
 
 
 class State(Agenda):
     def __init__(self, clock: Callable[[], float], on_change: Callable[[], None] = lambda: None) -> None:
         super().__init__(clock, on_change)
         self.settings = PodGateSpec()
+        self.kubernetes_minor: int | None = None
+        """34 on Kubernetes 1.34, and None while that is not known."""
         self.pods: dict[str, Pod] = {}
         self.groups: defaultdict[GroupKey, set[str]] = defaultdict(set)
         self.waiting: defaultdict[str, set[str]] = defaultdict(set)
@@ -47,7 +51,12 @@ class State(Agenda):
         self.classes = Classes()
         self.rolling_updates = surge.RollingUpdates()
         self.bypasses = Bypasses()
+        self.trust = Trust(self.selects)
+        self.stale_messages: dict[str, float] = {}
+        """The released pods that still say that they wait, each with when that was first seen, the oldest first."""
         self.reservations: dict[str, Reservation] = {}
+        self.surged: dict[str, int] = {}
+        """The pods that this process let use a quota's surge, each with the number of its reservation."""
         self.refusals: dict[str, RefusedRelease] = {}
         self.decisions: dict[str, str | None] = {}
         """Why each pod that this process has placed got its cluster."""
@@ -72,7 +81,20 @@ class State(Agenda):
 
     def set_pod(self, uid: str, body: Json | None) -> None:
         previous = self.pods.get(uid)
-        pod = pods.read(body, previous, self.clock()) if body else None
+        body = self.trust.observe(uid, body, previous)
+        try:
+            self._put_pod(uid, pods.read(body, previous, self.clock(), self.kubernetes_minor) if body else None)
+        except Exception as error:  # Whatever the fault, a pod that is left out would be free of its quotas.
+            if body is None:
+                raise
+            self.set_unreadable(body, error)
+
+    def set_unreadable(self, body: Json, error: Exception) -> None:
+        uid = body["metadata"]["uid"]
+        self._put_pod(uid, pods.unreadable(body, self.pods.get(uid), self.clock(), repr(error)[:_LONGEST_PROBLEM]))
+
+    def _put_pod(self, uid: str, pod: Pod | None) -> None:
+        previous = self.pods.get(uid)
         self.bypasses.set_pod(uid, previous, pod)
         if previous:
             self._retire(previous, pod)
@@ -83,6 +105,11 @@ class State(Agenda):
             if pod.charged_until and pod.charged_until != (previous and previous.charged_until):
                 self.revisit_at(pod.charged_until, uid)  # No event marks that moment.
             self._rebook(pod)
+        if pod and pod.stale_message and pod.alive:
+            self.stale_messages.setdefault(uid, self.clock())
+        else:
+            self.stale_messages.pop(uid, None)
+        self._forget_gone()
 
     def set_price(self, uid: str, price: Price | None) -> None:
         if uid in self.pods and self._prices.get(uid) != price:
@@ -97,17 +124,21 @@ class State(Agenda):
             self._reconsider(self.ledger.namespaces)
 
     def set_quota(self, key: QuotaKey, body: Json | None) -> None:
-        self.touched_quotas.add(key)
+        (self.touched_quotas.add if body else self.touched_quotas.discard)(key)
         self._reconsider(self.ledger.set_quota(key, quotas.read(body) if body else None))
 
     def set_namespace(self, name: str, body: Json | None) -> None:
         metadata = body["metadata"] if body else {}
         namespace = Namespace(metadata.get("labels") or {}, metadata.get("annotations") or {}) if body else None
         self.touched_quotas.update(account.quota.key for account in self.ledger.accounts_in(name))
+        was_selected = self.selects(name)
         if affected := self.ledger.set_namespace(name, namespace):
+            if was_selected != self.selects(name):
+                self._rebook_terms([name])
             self.fleet.census.namespaces_changed()
             self._reconsider([name])
             self.stir(affected | self.neighbourly)
+        self._forget_gone()
 
     def set_replica_set(self, namespace: str, uid: str, body: Json | None) -> None:
         if self.rolling_updates.set_replica_set(uid, surge.read_replica_set(body["metadata"]) if body else None):
@@ -121,6 +152,13 @@ class State(Agenda):
         if self.classes.set_revision(name, policy):
             self._reconsider(list(self.waiting))
 
+    def set_kubernetes_minor(self, minor: int | None) -> None:
+        """Pods that are already known must be read again after this."""
+        self.kubernetes_minor = minor
+        self.clusters.set_kubernetes_minor(minor)
+        if self.classes.set_kubernetes_minor(minor):
+            self._reconsider(list(self.waiting))
+
     def set_recording(self, name: str, recording: bool) -> None:
         if recording != (name in self.classes.recording):
             self.classes.recording ^= {name}
@@ -128,15 +166,20 @@ class State(Agenda):
 
     def set_settings(self, body: Json | None) -> None:
         """Take in the PodGate. If it is deleted, its settings stay in force until it has been made again."""
+        if body:
+            self.trust.migrated = is_migrated(body) or (self.trust.migrated and "status" not in body)
         if body and (settings := PodGateSpec.model_validate(body.get("spec") or {})) != self.settings:
             self.settings = settings
             self._gated_namespaces = settings.namespace_selector.to_json()
+            self._rebook_terms(self.ledger.namespaces)
             self._reconsider(self.ledger.namespaces)
 
     # What the controller promised.
 
     def reserve(self, reservation: Reservation) -> None:
         self.reservations[reservation.pod.uid] = reservation
+        if reservation.surges:
+            self.surged[reservation.pod.uid] = reservation.number
         self._rebook(reservation.pod)
 
     def stands(self, reservation: Reservation) -> bool:
@@ -213,13 +256,39 @@ class State(Agenda):
             cost = freeze(quantity.largest(cost, growth.cost))
         reservation = self.reservations.get(pod.uid)
         placed_in = reservation.cluster.name if reservation and reservation.cluster else pod.cluster
-        return Charge(pod.namespace, cost, pod.judged_scopes, pod.judged_labels, placed_in)
+        return Charge(pod.namespace, cost, self._scopes_of(pod), pod.judged_labels, placed_in)
+
+    def _scopes_of(self, pod: Pod) -> Frozen[str]:
+        """A class's terms about clusters count as the pod's own. A waiting pod gets those that are in force."""
+        applied = (self.classes.current(pod.constraints) if pod.gated else pod.constraints).applied
+        if applied and applied.cluster and scopes.looks_across_namespaces(applied.cluster.get("affinity") or {}):
+            return freeze({**pod.judged_scopes, "CrossNamespacePodAffinity": ""})
+        return pod.judged_scopes
+
+    def resident_of(self, pod: Pod) -> Resident:
+        """Return a released pod as other pods' placement sees it."""
+        reservation = self.reservations.get(pod.uid)
+        resolved = (reservation and reservation.resolved) or pod.constraints
+        resident = loads.resident(pod.namespace, pod.labels, resolved, not pod.alive)
+        # Where the webhook is not called and no quota holds, a pod can gate itself and bring any terms.
+        confined = resident.terms and not self.selects(pod.namespace)
+        return resident._replace(terms=terms.within(resident.terms, pod.namespace)) if confined else resident
+
+    def _rebook_terms(self, namespaces: Iterable[str]) -> None:
+        placed = [uid for name in namespaces for uid, each in self.ledger.charges_in(name).items() if each.cluster]
+        for uid in placed:
+            self._rebook(self.pods[uid])
+
+    def _forget_gone(self) -> None:
+        self._prune(self.pods, self.groups, self.ledger.knows)
 
     def _rebook(self, pod: Pod) -> None:
         uid, now = pod.uid, self.clock()
         if (growth := self._growths.get(uid)) and (now >= growth.expires or int(pod.version) > growth.from_version):
             del self._growths[uid]
         unreleased = pod.gated is not None and uid not in self.reservations
+        if unreleased:
+            self.surged.pop(uid, None)
         self._book(pod, None if unreleased else self.charge_of(pod), running=not pod.is_over(now))
         self._set_waiting(pod, unreleased and pod.alive)
         self._check_record(pod)
@@ -229,15 +298,13 @@ class State(Agenda):
         live = charge if running else None
         load = None
         if live and (pod.node or live.cluster):
-            reservation = self.reservations.get(pod.uid)
-            resolved = (reservation and reservation.resolved) or pod.constraints
-            resident = loads.resident(pod.namespace, pod.labels, resolved, not pod.alive)
-            load = Load(loads.requests_of(pod.cost), pod.node, live.cluster, resident)
+            load = Load(loads.requests_of(pod.cost), pod.node, live.cluster, self.resident_of(pod))
         if self.fleet.set_load(pod.uid, load):
             self.stir(self.neighbourly)
         if pod.owner and pod.owner_kind == "ReplicaSet":
             self.rolling_updates.set_pod(pod.namespace, pod.owner, pod.uid, live)
-        if self.ledger.set_charge(pod.namespace, pod.uid, charge):
+        blocks_changed = self.ledger.set_unreadable(pod.namespace, pod.uid, bool(live and pod.problem))
+        if self.ledger.set_charge(pod.namespace, pod.uid, charge) or blocks_changed:
             self.stir([pod.namespace])
 
     def _set_waiting(self, pod: Pod, waiting: bool) -> None:
@@ -271,12 +338,14 @@ class State(Agenda):
             self._set_waiting(previous, False)
             self.unrecorded.discard(uid)
             self.placements.discard(uid)
-            for records in (self.pods, self.decisions, self.resource_revisions, self._prices, self._growths):
+            kept = self.pods, self.decisions, self.surged, self.resource_revisions, self._prices, self._growths
+            for records in kept:
                 records.pop(uid, None)
 
     def _check_record(self, pod: Pod) -> None:
         keys = self.keys_read(pod.namespace)
-        if keys and not pod.gated and pod.alive and not keys <= pod.record.keys() and self.enforces(pod.namespace):
+        lacks_keys = keys and not pod.gated and pod.alive and not keys <= pod.record.keys()
+        if not pod.problem and ((lacks_keys and self.enforces(pod.namespace)) or pod.uid in self.trust.unlabelled):
             self.unrecorded.add(pod.uid)
 
     def _reconsider(self, namespaces: Iterable[str]) -> None:

@@ -29,7 +29,7 @@ class Wait:
     @property
     def message(self) -> str:
         parts = [words.some([shortfall.show() for shortfall in self.shortfalls], 10, "; "), self.details]
-        return f"{self.reason}: {'; '.join(filter(None, parts))}"
+        return words.printable(f"{self.reason}: {'; '.join(filter(None, parts))}")
 
     @property
     def gist(self) -> object:

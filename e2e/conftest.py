@@ -13,6 +13,8 @@ from podgate.sandbox import processes
 from podgate.sandbox.waiting import eventually
 from tests.cluster.helpers import Tenant, status_of
 
+pytest.register_assert_rewrite("e2e.checks")
+
 MANIFESTS = Path(__file__).parent.parent / "manifests"
 TEST_LABEL = "podgate-e2e"
 DEPLOYMENTS = ("podgate-webhook", "podgate-controller")
@@ -31,6 +33,9 @@ class Cluster:
     async def rolled_out(self):
         for name in DEPLOYMENTS:
             await self.kubectl("-n", names.NAMESPACE, "rollout", "status", f"deployment/{name}", "--timeout=5m")
+
+    async def replicas(self):
+        return {pod["metadata"]["name"]: pod for pod in await self.client.items(resources.PODS, names.NAMESPACE)}
 
 
 @pytest.fixture(scope="session")

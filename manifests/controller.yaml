@@ -26,9 +26,8 @@ spec:
           labelSelector:
             matchLabels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: controller}
       securityContext:
+        # No runAsUser: OpenShift assigns one, and elsewhere the image's applies.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller

@@ -28,7 +28,7 @@ def api_reference() -> str:
 
 def prometheus_rule() -> str:
     """The alerts as the Prometheus Operator takes them."""
-    metadata = {"name": "podgate", "namespace": names.NAMESPACE, "labels": {"app.kubernetes.io/name": "podgate"}}
+    metadata = {"name": "podgate", "namespace": names.NAMESPACE, "labels": dict(names.INSTALL_LABELS)}
     spec = yaml.safe_load((MONITORING / "alerts.yaml").read_bytes())
     rule = {"apiVersion": "monitoring.coreos.com/v1", "kind": "PrometheusRule", "metadata": metadata, "spec": spec}
     return _HEADER.replace("podgate/api", "alerts.yaml") + manifests.dump([rule])

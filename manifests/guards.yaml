@@ -43,12 +43,12 @@ spec:
         (name in object.metadata.?finalizers.orValue([])) != (name in oldObject.metadata.?finalizers.orValue([])))
     - name: changedRecords
       expression: >-
-        ['podgate.dev/cluster', 'podgate.dev/origin', 'podgate.dev/source-uid'].filter(key,
+        ['podgate.dev/cluster', 'podgate.dev/guarded', 'podgate.dev/origin', 'podgate.dev/source-uid'].filter(key,
         object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]) +
         ['podgate.dev/arrival', 'podgate.dev/attempts', 'podgate.dev/created-by', 'podgate.dev/delegated-by',
         'podgate.dev/entry', 'podgate.dev/group-cutoff', 'podgate.dev/judged-by', 'podgate.dev/narrowed-by',
-        'podgate.dev/node-name', 'podgate.dev/override', 'podgate.dev/resolved-constraints',
-        'podgate.dev/source'].filter(key,
+        'podgate.dev/node-name', 'podgate.dev/override', 'podgate.dev/own-toleration',
+        'podgate.dev/resolved-constraints', 'podgate.dev/source'].filter(key,
         object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) +
         ['podgate.dev/virtual-node'].filter(key, object.spec.?nodeSelector[?key] != oldObject.spec.?nodeSelector[?key]) +
         variables.changedFinalizers.filter(name, name == 'podgate.dev/remote')
@@ -94,6 +94,7 @@ spec:
         only the pod's creator may change or remove its controller in metadata.ownerReferences, which podgate may
         charge it by; leave that entry as it is
 ---
+# The controller sets matchResources to the gated namespaces, here and in each binding that has none.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -102,6 +103,38 @@ metadata:
 spec:
   policyName: podgate-guard-pods
   validationActions: [Deny]
+---
+# A pod that podgate let in, wherever it is. The selector also matches an update that adds or removes the label.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-guard-released
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  policyName: podgate-guard-pods
+  validationActions: [Deny]
+  matchResources:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector:
+      matchExpressions:
+        - {key: podgate.dev/guarded, operator: Exists}
+---
+# Another cluster's delegate, which needs no gated namespace.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-guard-delegates
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  policyName: podgate-guard-pods
+  validationActions: [Deny]
+  matchResources:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector:
+      matchExpressions:
+        - {key: podgate.dev/origin, operator: Exists}
 ---
 # A quota's surge goes to the ReplicaSet with its Deployment's highest revision, so no tenant may make one up.
 apiVersion: admissionregistration.k8s.io/v1

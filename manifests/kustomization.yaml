@@ -11,6 +11,8 @@ resources:
   - crds/placementclasses.yaml
   - crds/podbindings.yaml
   - rbac.yaml
+  - webhook-rbac.yaml
+  - flow-schemas.yaml
   - webhook.yaml
   - controller.yaml
   - quota-policies.yaml

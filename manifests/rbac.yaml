@@ -1,3 +1,4 @@
+# The controller's account. The guards exempt it by name.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -83,6 +84,11 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [podgate]
     verbs: [get, list, watch, patch]
+  # Keep the policies to the namespaces that are gated.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [podgate-guard-pods, podgate-guard-surge, podgate-placement-at-creation]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

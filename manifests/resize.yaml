@@ -15,6 +15,8 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: podgate
   labels: {app.kubernetes.io/name: podgate}
+  # Without this, AKS adds terms to each namespaceSelector, which podgate would take out again.
+  annotations: {admissions.enforcer/disabled: "true"}
 webhooks:
   # Checks a pod's growth against its quotas, and reserves it.
   - name: resize.podgate.dev
@@ -29,9 +31,9 @@ webhooks:
       # A waiting pod is judged again at its new size before it is released.
       - name: not-waiting
         expression: "!oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'podgate.dev/quota')"
-      # Shrinking must work while podgate is down. Adding or removing an amount is not shrinking. The spec, which has
-      # no name, stands for pod-level resources. A pod whose last resize was infeasible is charged by its status.
-      # A pod in a remote cluster may not even shrink, since its delegate would keep its size.
+      # Shrinking must work while podgate is down. Adding or removing an amount is not shrinking. The spec and the
+      # status, which have no name, stand for pod-level resources. A pod whose last resize was infeasible is charged by
+      # its status. A pod in a remote cluster may not even shrink, since its delegate would keep its size.
       - name: grows
         expression: |-
           'podgate.dev/remote' in oldObject.metadata.?finalizers.orValue([]) ||
@@ -39,7 +41,8 @@ webhooks:
             ([oldObject.spec] + oldObject.spec.containers + oldObject.spec.?initContainers.orValue([]) + (
               oldObject.status.?conditions.orValue([]).exists(condition,
                 condition.type == 'PodResizePending' && condition.?reason.orValue('') == 'Infeasible')
-              ? oldObject.status.?containerStatuses.orValue([]) + oldObject.status.?initContainerStatuses.orValue([])
+              ? [oldObject.status] + oldObject.status.?containerStatuses.orValue([]) +
+                oldObject.status.?initContainerStatuses.orValue([])
               : []
             )).exists(before,
               before.?name.orValue('') == after.?name.orValue('') &&

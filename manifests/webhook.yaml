@@ -14,7 +14,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: webhook}
     spec:
-      serviceAccountName: podgate
+      serviceAccountName: podgate-webhook
       priorityClassName: system-cluster-critical
       enableServiceLinks: false
       nodeSelector: {kubernetes.io/os: linux}
@@ -26,9 +26,8 @@ spec:
           labelSelector:
             matchLabels: {app.kubernetes.io/name: podgate, app.kubernetes.io/component: webhook}
       securityContext:
+        # No runAsUser: OpenShift assigns one, and elsewhere the image's applies.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: webhook

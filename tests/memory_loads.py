@@ -16,7 +16,7 @@ from podgate.webhook import intake, server
 from tests.builders import container, pod
 
 
-def _cap(mebibytes):
+def cap(mebibytes):
     pages = int(Path("/proc/self/statm").read_text().split()[0])
     limit = pages * resource.getpagesize() + mebibytes * intake.MEBIBYTE
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
@@ -43,7 +43,7 @@ async def reviews():
     application = intake.application()
     application.add_routes(server.Webhook(client=None).routes())
     async with test_utils.TestServer(application) as listening:
-        _cap(200)
+        cap(200)
         answers = await asyncio.gather(*(_post(listening.port, large) for _ in range(16)))
         assert {status for status, _ in answers} <= {200, 503}
         assert answers[0][0] == 200
@@ -53,7 +53,7 @@ async def reviews():
 
 async def caches():
     identity = {"uid": "u", "resourceVersion": "1", "creationTimestamp": "2025-01-01T00:00:00Z"}
-    _cap(120)
+    cap(120)
     for number in range(600):
         text = f"{number}{'x' * 250_000}"
         body = pod(

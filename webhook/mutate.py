@@ -19,10 +19,12 @@ WEBHOOK_ANNOTATIONS = (
     names.CREATOR_ANNOTATION,
     names.DELEGATOR_ANNOTATION,
     names.NODE_NAME_ANNOTATION,
+    names.OWN_TOLERATION_ANNOTATION,
     names.RESOLVED_ANNOTATION,
 )
 RELEASE_RECORDS = (
     ("labels", names.CLUSTER_LABEL),
+    ("labels", names.GUARDED_LABEL),
     ("annotations", names.ARRIVAL_ANNOTATION),
     ("annotations", names.ATTEMPTS_ANNOTATION),
     ("annotations", names.ENTRY_ANNOTATION),
@@ -35,6 +37,8 @@ RELEASE_RECORDS = (
 
 _USER_ANNOTATIONS = (names.CONSTRAINTS_ANNOTATION, names.SPEC_SELECTS_ANNOTATION, names.GROUP_SIZE_ANNOTATION)
 _MAX_SPELLING_WARNINGS = 3
+_MAX_ANNOTATION_BYTES = 256 * 1024
+_RECORD_BYTES = 1024  # Ample for the annotations that a release adds.
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,8 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
         draft.annotate(names.DELEGATOR_ANNOTATION, requester.username if is_delegate else None)
 
     if owner and owner.get("kind") == "DaemonSet" and requester.username in owners.DAEMON_SET_CONTROLLERS:
-        return _run(pod, settings, note_creator, _disown_delegate, _bring_home, _forget_release, _admit_daemon)
+        steps = note_creator, _disown_delegate, _bring_home, _forget_release, _admit_daemon, _check_room
+        return _run(pod, settings, *steps)
     if is_delegate:
         return _run(pod, settings, note_creator, _disown_mirror, _forget_release, _admit_delegate, _pin_node)
     return _run(
@@ -82,12 +87,14 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
         _check_spelling,
         _check_group,
         _translate,
+        _unpin_copy,
         _renew_copy,
         _forget_release,
         _resolve_constraints,
         _apply_class,
         _pin_node,
         _gate,
+        _check_room,
     )
 
 
@@ -175,6 +182,26 @@ def _check_group(pod: Draft, _: Settings) -> None:
         )
 
 
+def _check_room(pod: Draft, _: Settings) -> None:
+    room = _MAX_ANNOTATION_BYTES - sum(len(text.encode()) for each in pod.annotations.items() for text in each if text)
+    if room < 0:  # Kubernetes would refuse the pod, which can do without this one.
+        pod.annotate(names.CREATOR_ANNOTATION, None)
+    if room < _RECORD_BYTES and names.QUOTA_GATE in pod.gates:
+        pod.warnings.append(
+            f"the pod's annotations leave {max(room, 0)} bytes of the 256 KiB that Kubernetes allows; it cannot be "
+            f"released unless podgate's records fit too, so shorten them to leave {_RECORD_BYTES}"
+        )
+
+
+def _unpin_copy(pod: Draft, _: Settings) -> None:
+    """A released pod shows its node as nodeName again, so in its copy that field alone says where it goes.
+
+    Any other pod with a pin and no nodeName may be this webhook's own output, or the copy of a waiting pod.
+    """
+    if names.ENTRY_ANNOTATION in pod.annotations and pod.pinned_node != pod.spec.get("nodeName"):
+        node_name.unpin(pod)
+
+
 def _renew_copy(pod: Draft, settings: Settings) -> None:
     """Let the copy of a stored pod be placed afresh, by what its author wants now."""
     is_copy = any(key in (pod.metadata.get(section) or ()) for section, key in RELEASE_RECORDS)
@@ -191,6 +218,8 @@ def _renew_copy(pod: Draft, settings: Settings) -> None:
             if "tolerations" in taken:  # These may be no more than what the pod's cluster added.
                 earlier = saved.get("tolerations", [])
                 taken["tolerations"] = earlier + [each for each in taken["tolerations"] if each not in earlier]
+            if "nodeSelector" in taken:  # And these no more than the namespace's default.
+                taken["nodeSelector"] = saved.get("nodeSelector", {}) | taken["nodeSelector"]
             pod.annotate(names.RESOLVED_ANNOTATION, constraints.Resolved(spec=saved | taken).dumps())
 
 
@@ -204,7 +233,9 @@ def _resolve_constraints(pod: Draft, settings: Settings) -> None:
         pod.annotate(names.RESOLVED_ANNOTATION, None)
         return
     saved, refusal = constraints.saved_spec(pod.annotations), None
-    if saved is None and constraints.spec_selects_clusters(pod.annotations):
+    if saved is not None:
+        saved = take.without_defaults(saved, pod)
+    elif constraints.spec_selects_clusters(pod.annotations):
         try:
             saved = take.constraints_from(pod, settings.runtime_classes)
         except typed_yaml.Invalid as error:

@@ -18,11 +18,24 @@ def pin(pod: Draft, *, tolerate: bool) -> None:
             f"no node can take the pod: its nodeName is {typed_yaml.quote(node)}, but its affinity is still pinned to "
             f"{typed_yaml.quote(earlier)}; remove one of them"
         )
+    tolerations = pod.spec.get("tolerations") or []
+    if not earlier:
+        pod.annotate(names.OWN_TOLERATION_ANNOTATION, "true" if NO_SCHEDULE_TOLERATION in tolerations else None)
     pod.set_spec("nodeName", None)
     pod.set_spec("affinity", affinity.pin(pod.spec.get("affinity"), node))
-    tolerations = pod.spec.get("tolerations") or []
     if tolerate and not any(map(_tolerates_all_no_schedule, tolerations)):
         pod.set_spec("tolerations", [*tolerations, NO_SCHEDULE_TOLERATION])
+
+
+def unpin(pod: Draft) -> None:
+    """Undo `pin`. The toleration goes too, or it would open every tainted node to the pod."""
+    if node := pod.pinned_node:
+        pod.set_spec("affinity", affinity.unpin(pod.spec.get("affinity"), node))
+        if names.OWN_TOLERATION_ANNOTATION not in pod.annotations:
+            tolerations = pod.spec.get("tolerations") or ()
+            pod.set_spec("tolerations", [each for each in tolerations if each != NO_SCHEDULE_TOLERATION])
+        pod.annotate(names.NODE_NAME_ANNOTATION, None)
+        pod.annotate(names.OWN_TOLERATION_ANNOTATION, None)
 
 
 def _tolerates_all_no_schedule(toleration: Json | None) -> bool:

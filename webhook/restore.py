@@ -1,7 +1,8 @@
 """Let a manifest be applied again although the stored pod is no longer what the manifest says.
 
 `kubectl apply` and `kubectl replace` send the author's fields again, and Kubernetes would refuse them as changes to the
-pod that podgate rewrote. Only a value that is recognisably the original is turned back into the stored one.
+pod that podgate rewrote. So would the guards a write of all annotations, say, which drops podgate's with the rest.
+Only a value that is recognisably the original is turned back into the stored one.
 """
 
 import contextlib
@@ -9,7 +10,7 @@ import contextlib
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.core import affinity, constraints, nodes, typed_yaml
-from podgate.webhook import admiralty, merge, mutate, node_name
+from podgate.webhook import admiralty, merge, node_name, records
 from podgate.webhook.draft import Draft, Mutation
 
 
@@ -21,6 +22,13 @@ def restore(old_pod: Json, new_pod: Json, *, reads_admiralty: bool = False) -> M
     node = old.annotations.get(names.NODE_NAME_ANNOTATION)
     # A patch and a replacement look alike to a webhook, but a manifest that replaces the pod brings no status.
     replaced = not dig(new_pod, "status", "phase")
+    if not replaced and records.any_dropped(old, new):
+        if not records.anything_else_changes(old, new):
+            return Mutation(new_pod)  # It means to remove what is podgate's, which is for the guards to judge.
+        # It writes a whole field, and knows nothing of podgate's part in it. A release also writes records.
+        replaced = not (_loses_gate(old, new) and records.any_written(old, new))
+        if replaced:
+            records.put_back_requests(old, new)
 
     if saved is not None:
         _take_out_saved(old, new, saved, given, node)
@@ -30,8 +38,10 @@ def restore(old_pod: Json, new_pod: Json, *, reads_admiralty: bool = False) -> M
         _pin_again(old, new, node)
     if names.CLUSTER_LABEL in old.labels:
         _narrow_again(old, new)
+    if node or names.CLUSTER_LABEL in old.labels:
+        _keep_tolerations(old, new)
     if replaced:
-        _put_back_records(old, new)
+        records.put_back(old, new)
         merge.add_metadata(new, given)
     if recorded.applied and not _is_release(old, new):
         new.annotate(names.RESOLVED_ANNOTATION, old.annotations[names.RESOLVED_ANNOTATION])
@@ -50,6 +60,10 @@ def _is_release(old: Draft, new: Draft) -> bool:
     """Only an admin may remove our gates, and `podgate release` records what placed the pod in the same write."""
     was_gated, is_gated = (any(gate in names.GATES for gate in pod.gates) for pod in (old, new))
     return was_gated and not is_gated
+
+
+def _loses_gate(old: Draft, new: Draft) -> bool:
+    return any(gate in old.gates and gate not in new.gates for gate in names.GATES)
 
 
 def _take_out_saved(old: Draft, new: Draft, saved: Json, given: Json, node: str | None) -> None:
@@ -124,19 +138,16 @@ def _narrow_again(old: Draft, new: Draft) -> None:
         new.set_spec("tolerations", tolerations)
 
 
+def _keep_tolerations(old: Draft, new: Draft) -> None:
+    """Whoever adds a toleration, or changes its limit, sends the whole list, and knows nothing of podgate's in it."""
+    stored, sent = (pod.spec.get("tolerations") or [] for pod in (old, new))
+    if any(each not in stored for each in sent):
+        kept = [_without_limit(each) for each in sent]
+        new.set_spec("tolerations", sent + [each for each in stored if _without_limit(each) not in kept])
+
+
 def _without_limit(toleration: Json) -> Json:
     return {key: value for key, value in toleration.items() if key != "tolerationSeconds"}
-
-
-def _put_back_records(old: Draft, new: Draft) -> None:
-    """Put back what podgate added and a manifest never had: gates, annotations, and the outcome of a release."""
-    for section, key in (*mutate.RELEASE_RECORDS, *(("annotations", key) for key in mutate.WEBHOOK_ANNOTATIONS)):
-        new.set_entry(section, key, (old.metadata.get(section) or {}).get(key))
-    for gate in names.GATES:
-        if gate in old.gates:
-            new.set_gate(gate, True)
-    if names.FINALIZER in old.finalizers and names.FINALIZER not in new.finalizers:
-        new.metadata["finalizers"] = [*new.finalizers, names.FINALIZER]
 
 
 def _same_items(left: list[Json], right: list[Json]) -> bool:

@@ -14,7 +14,7 @@ from podgate.api import names
 from podgate.api.gate import PodGateSpec
 from podgate.api.raw import Json, Labels, dig
 from podgate.core import classes, constraints, envelope
-from podgate.kube import resources, tasks
+from podgate.kube import resources, tasks, version
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache, Informer, Ref
 from podgate.webhook import metrics, mutate, restore, review
@@ -31,6 +31,8 @@ class Webhook:
     def __init__(self, client: Client) -> None:
         self.ready = False
         """Whether the caches have been filled. It stays true through a relist, when they are merely a little old."""
+        self._client = client
+        self._versioned = asyncio.Event()
         self._settings = mutate.Settings()
         self._changed = asyncio.Event()
         self._gates = Cache(client, resources.PODGATES, self._read_settings)
@@ -50,7 +52,8 @@ class Webhook:
         self._informers = (self._gates, self._runtime_classes, self._classes, self._revisions, namespaces)
 
     async def run(self) -> None:
-        await tasks.race(self._become_ready(), *(informer.run() for informer in self._informers))
+        watches = (informer.run() for informer in self._informers)
+        await tasks.race(self._become_ready(), version.follow(self._client, self._read_version), *watches)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -62,8 +65,13 @@ class Webhook:
     async def _become_ready(self) -> None:
         for informer in self._informers:
             await informer.synced.wait()
+        await self._versioned.wait()
         self.ready = True
         await asyncio.Future()
+
+    async def _read_version(self, minor: int | None) -> None:
+        self._settings.catalog.set_kubernetes_minor(minor)
+        self._versioned.set()
 
     def _read_settings(self, _: Ref) -> None:
         try:

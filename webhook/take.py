@@ -33,3 +33,21 @@ def constraints_from(pod: Draft, runtime_classes: Mapping[str, Json]) -> Json:
     for name in constraints.FIELDS:
         pod.set_spec(name, kept.get(name))
     return saved
+
+
+def without_defaults(saved: Json, pod: Draft) -> Json:
+    """Drop from what an earlier call took whatever has come back into the spec since.
+
+    The API server runs its own plugins again before it calls again. So what returns is a default about nodes, such as
+    PodNodeSelector's for the namespace or the cluster, which the first call could not tell from the author's own.
+    """
+    present = {name: pod.spec.get(name) for name in ("nodeSelector", "tolerations")}
+    if applied := constraints.recorded(pod.annotations).applied:
+        present = merge.without(present, applied.pod, pod.labels)
+    selector = present.get("nodeSelector") or {}
+    tolerations = [each for each in present.get("tolerations") or () if each != NO_SCHEDULE_TOLERATION]
+    rest = saved | {
+        "nodeSelector": {key: text for key, text in saved.get("nodeSelector", {}).items() if selector.get(key) != text},
+        "tolerations": [each for each in saved.get("tolerations", ()) if each not in tolerations],
+    }
+    return {name: value for name, value in rest.items() if value}

@@ -3,10 +3,11 @@
 from collections.abc import Awaitable, Callable
 
 from benchmarks.harness import Rig
-from benchmarks.measures import creation, drain, flood, latency, placement, remote, scale, writes
+from benchmarks.measures import bystander, creation, drain, flood, latency, placement, remote, scale, writes
 from benchmarks.results import Result
 
 MEASURES: dict[str, Callable[[Rig], Awaitable[list[Result]]]] = {
+    "bystander": bystander.measure,
     "drain": drain.measure,
     "large-drain": drain.measure_large,
     "creation": creation.measure,

@@ -42,7 +42,7 @@ class Keeper:
             try:
                 await self._bindings.write(*change)
             except errors.KubeError as error:
-                if not (errors.is_stale(error) or "being terminated" in str(error)):
+                if not (errors.is_stale(error) or errors.is_namespace_terminating(error)):
                     raise
 
     def _change(self, uid: str) -> tuple[Pod, Binding] | None:

@@ -58,8 +58,9 @@ class Bindings:
         try:
             method, name = ("PUT", pod.name) if binding.version else ("POST", None)
             reply = await self._client.request(method, POD_BINDINGS.path(pod.namespace, name), _manifest(pod, binding))
-        except errors.NotFound:
-            self.by_name.pop(key, None)
+        except errors.NotFound as error:
+            if errors.is_stale(error):
+                self.by_name.pop(key, None)
             raise
         return self._keep(reply)
 

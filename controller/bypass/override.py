@@ -37,6 +37,8 @@ def plan(state: State, pod: Pod, *, who: str, why: str, cluster: str | None = No
         raise Refused(f"it is being handed to remote cluster {pod.cluster}, or runs there, and would run twice")
     if not pod.gated:
         raise Refused("it has none of podgate's gates")
+    if pod.problem:
+        raise Refused(f"podgate cannot read it ({pod.problem}), so it could not be counted")
     if not pod.alive:
         raise Refused("it has ended or is being deleted")
     chosen = _named(state, pod, cluster) if cluster else _best(state, pod)
@@ -47,7 +49,8 @@ def plan(state: State, pod: Pod, *, who: str, why: str, cluster: str | None = No
     state.reserve(reservation)
 
     patch = patches.release(reservation)
-    audit = json.dumps({"user": who, "reason": why, "time": times.show(state.clock())}, ensure_ascii=False)
+    note = {"user": who, "reason": why, "time": times.show(state.clock())}
+    audit = json.dumps(note, ensure_ascii=not (who + why).isprintable())  # JSON itself lets some controls through.
     patch["metadata"]["annotations"] |= {names.OVERRIDE_ANNOTATION: audit, **entry.note(pod.uid, entry.Entry.OVERRIDE)}
     return Override(patch, chosen.name if chosen else None)
 

@@ -76,6 +76,6 @@ class Mirrors:
         try:
             await MIRROR.write(self._client, found, wanted)
         except errors.ApiError as error:
-            if "being terminated" not in str(error):
+            if not errors.is_namespace_terminating(error):
                 raise
             self._queue.add(key, after=_TERMINATING_SECONDS)  # By then it has left the quota, or been made again.

@@ -24,6 +24,8 @@ class Node:
     """Cordoned, or being deleted."""
     site: str = ""
     """The remote cluster that it is in, if any."""
+    features: frozenset[str] = frozenset()
+    """Its `status.declaredFeatures`."""
 
     @property
     def key(self) -> str:
@@ -94,6 +96,7 @@ class Cluster:
     """When the load of each node last changed, the latest last."""
     _votes: Counter[tuple[str, str]] = field(default_factory=Counter)
     _labels: Labels | None = None
+    kubernetes_minor: int | None = None
 
     @property
     def name(self) -> str:
@@ -194,6 +197,7 @@ def read_node(body: Json, site: str = "") -> Node:
         ready=fields.condition_holds(body, "Ready"),
         leaving=bool(spec.get("unschedulable") or metadata.get("deletionTimestamp")),
         site=site,
+        features=frozenset(dig(body, "status", "declaredFeatures") or ()),
     )
 
 

@@ -34,13 +34,13 @@ def by_taints(cluster: Cluster, resolved: Resolved) -> str | None:
     return None
 
 
-def by_nodes(cluster: Cluster, spec: Json, requests: Amounts) -> str | None:
+def by_nodes(cluster: Cluster, spec: Json, requests: Amounts, features: frozenset[str] | None = None) -> str | None:
     """`spec` holds the node-level constraints, as they would be in this cluster."""
     if cluster.has_unknown_nodes:
         return None
     reasons: Counter[str] = Counter()
     for node in cluster.nodes.values():
-        reason = node_objection(node, spec, requests)
+        reason = node_objection(node, spec, requests, features)
         if reason is None:
             return None
         reasons[reason] += 1
@@ -53,12 +53,14 @@ def by_nodes(cluster: Cluster, spec: Json, requests: Amounts) -> str | None:
     return f"none of its nodes could take the pod ({words.some(tally, 3)})"
 
 
-def node_objection(node: Node, spec: Json, requests: Amounts) -> str | None:
-    """Say why the scheduler would refuse this node even if it were empty."""
+def node_objection(node: Node, spec: Json, requests: Amounts, features: frozenset[str] | None = None) -> str | None:
+    """Say why the scheduler would refuse this node even if it were empty. `features` are by default those of `spec`."""
     if not nodes.selects(spec, node.name, node.labels):
         return "not selected"
     if taints := nodes.untolerated(node.taints, spec.get("tolerations") or ()):
         return f"with the taint {nodes.show_taint(taints[0])}"
+    if lacking := (nodes.needed_features(spec) if features is None else features) - node.features:
+        return f"without the feature {min(lacking)}"
     for resource, amount in requests.items():
         if amount > node.allocatable.get(resource, 0):
             return f"with too little {resource}"

@@ -23,12 +23,15 @@ class Fit:
         self._requests = requests
         self._requested_on = requested_on
         self._spec = {**request.node_level, "tolerations": request.tolerations_with(cluster.target.tolerations)}
+        self._features = request.features
+        if cluster.kubernetes_minor == 35:  # It has this feature, but nodes declare it only from 1.36.
+            self._features -= {nodes.HOST_NETWORK_USER_NAMESPACES}
 
         resolved = request.resolved
         by_labels, by_taints = filters.by_labels(cluster, resolved), filters.by_taints(cluster, resolved)
         self.selected, self.tolerated = by_labels is None, by_taints is None
         self.selected_by_class = self.selected or not filters.by_labels(cluster, Resolved(applied=resolved.applied))
-        self.objection = by_labels or by_taints or filters.by_nodes(cluster, self._spec, requests)
+        self.objection = by_labels or by_taints or filters.by_nodes(cluster, self._spec, requests, self._features)
         self.aversion = len(nodes.untolerated(cluster.target.taints, resolved.tolerations, ["PreferNoSchedule"]))
         self.preference = sum(
             entry["weight"]
@@ -56,7 +59,7 @@ class Fit:
             return not self._virtual_nodes_are_out
         self._catch_up()
         while self._room - self._taken < pods and (node := next(self._unseen, None)):
-            if filters.node_objection(node, self._spec, self._requests) is None:
+            if filters.node_objection(node, self._spec, self._requests, self._features) is None:
                 self._count_slots(node)
         return self._room - self._taken >= pods
 

@@ -1,5 +1,6 @@
 """The clusters, their nodes and what runs on them, with totals kept current so that no decision has to add them up."""
 
+import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -30,8 +31,9 @@ class Fleet:
         self.placed: Counter[str] = Counter()
         """Unfinished pods, by the cluster that they were placed in."""
         self.touched: set[str] = set()
-        """Clusters whose status may be out of date."""
+        """Those of `clusters` whose status may be out of date."""
         self.local_ids: tuple[str, ...] = ()
+        self._local_minor: int | None = None
         self._links: dict[str, LinkState] = {}
         self._cordoned: set[str] = set()
         self._nodes: dict[str, Node] = {}
@@ -55,6 +57,13 @@ class Fleet:
                 self._connect(cluster)
         return changed
 
+    def set_local_minor(self, minor: int | None) -> bool:
+        changed, self._local_minor = minor != self._local_minor, minor
+        if changed:
+            for cluster in self.clusters.values():
+                self._connect(cluster)
+        return changed
+
     def set_link(self, name: str, link: LinkState | None) -> bool:
         previous = self._links.pop(name, None)
         if link:
@@ -72,13 +81,15 @@ class Fleet:
         return True
 
     def set_target(self, name: str, target: Target | None) -> bool:
-        self.touched.add(name)
         previous = self.clusters.get(name)
+        if target:
+            self.touched.add(name)
         if (previous and previous.target) == target:
             return False
         if previous:
             for node in list(self.clusters.pop(name).nodes.values()):
                 self._count_node(previous, node, -1)
+            self.touched.discard(name)
         if target:
             cluster = self.clusters[name] = Cluster(target)
             self._connect(cluster)
@@ -115,10 +126,12 @@ class Fleet:
         return True
 
     def _connect(self, cluster: Cluster) -> None:
-        cluster.ids = self.local_ids
+        cluster.ids, cluster.kubernetes_minor = self.local_ids, self._local_minor
         if cluster.target.remote:
             cluster.link = self._links.get(cluster.name)
             cluster.ids = cluster.link.ids if cluster.link else ()
+            version = re.match(r"v1\.([0-9]+)", (cluster.link and cluster.link.version) or "")
+            cluster.kubernetes_minor = int(version[1]) if version else None
             cluster.cordoned = names.virtual_node(cluster.name) in self._cordoned
         cluster.changed()
         self.touched.add(cluster.name)
@@ -138,7 +151,10 @@ class Fleet:
             return
         if load.cluster:
             self.placed[load.cluster] += times
-            self.touched.add(load.cluster)
+            if not self.placed[load.cluster]:
+                del self.placed[load.cluster]
+            if load.cluster in self.clusters:
+                self.touched.add(load.cluster)
             self.census.count(load.cluster, load.resident, times)
         elif load.node:
             self._count_stranger(load.node, load.resident, times)

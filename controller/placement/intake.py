@@ -43,3 +43,7 @@ class ClusterIntake:
     def set_local_ids(self, ids: tuple[str, ...]) -> None:
         if self._fleet.set_local_ids(ids):
             self._on_change()
+
+    def set_kubernetes_minor(self, minor: int | None) -> None:
+        if self._fleet.set_local_minor(minor):
+            self._on_change()

@@ -6,7 +6,7 @@ from pydantic_core import from_json, to_json
 
 from podgate.api import names
 from podgate.api.raw import Json, Labels, dig
-from podgate.core import constraints, memo
+from podgate.core import constraints, memo, nodes
 
 _ANNOTATIONS = (names.CONSTRAINTS_ANNOTATION, names.SPEC_SELECTS_ANNOTATION, names.RESOLVED_ANNOTATION)
 
@@ -19,6 +19,8 @@ class Request:
     """The parts of the pod's spec that rule nodes out."""
     by_choice: bool
     """Whether the pod asks for placement itself, whatever its class says."""
+    features: frozenset[str] = frozenset()
+    """What its node must declare."""
 
     def tolerations_with(self, granted: list[Json]) -> list[Json]:
         """Return the pod's tolerations for nodes, in a cluster that grants it some more."""
@@ -32,13 +34,14 @@ def read(annotations: Labels, spec: Json) -> Request:
         "affinity": {"nodeAffinity": dig(spec, "affinity", "nodeAffinity")},
         "tolerations": spec.get("tolerations"),
     }
-    return _shared(tuple((key, annotations[key]) for key in _ANNOTATIONS if key in annotations), to_json(node_level))
+    ours = tuple((key, annotations[key]) for key in _ANNOTATIONS if key in annotations)
+    return _shared(ours, to_json(node_level), nodes.needed_features(spec))
 
 
 @memo.cache(2048)
-def _shared(annotations: tuple[tuple[str, str], ...], node_level: bytes) -> Request:
+def _shared(annotations: tuple[tuple[str, str], ...], node_level: bytes, features: frozenset[str]) -> Request:
     found = dict(annotations)
-    return Request(constraints.resolve(found), from_json(node_level), constraints.asks_for_placement(found))
+    return Request(constraints.resolve(found), from_json(node_level), constraints.asks_for_placement(found), features)
 
 
 @memo.cache(2048)

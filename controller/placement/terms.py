@@ -102,6 +102,16 @@ def read(sources: Sequence[Json], namespace: str, labels: Labels, of_class: Json
     return _shared(tuple(spreads), tuple(affinity), tuple(anti_affinity), tuple(preferred))
 
 
+def within(terms: Terms, namespace: str) -> Terms:
+    """Return the terms that bear on later pods of that namespace alone."""
+
+    def own(several: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(term for term in several if term.pods.home == namespace)
+
+    kept = terms.spreads, tuple(filter(None, map(own, terms.affinity))), own(terms.anti_affinity), own(terms.preferred)
+    return _shared(*kept) if any(kept) else NONE
+
+
 def keys(pods: Pods) -> set[str]:
     return {requirement["key"] for requirement in pods.selector or ()}
 
@@ -150,12 +160,10 @@ def _pod_selector(entry: Json, labels: Labels) -> Selector:
 def _selector(selector: Json | None) -> Selector:
     if selector is None:
         return None
-    equal = (_requirement(key, "In", [value]) for key, value in (selector.get("matchLabels") or {}).items())
-    others = (
+    return frozenset(
         _requirement(entry["key"], entry["operator"], entry.get("values") or ())
-        for entry in selector.get("matchExpressions") or ()
+        for entry in selectors.requirements(selector)
     )
-    return frozenset((*equal, *others))
 
 
 def _requirement(key: str, operator: str, values: Sequence[str]) -> Frozen[Any]:

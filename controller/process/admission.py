@@ -1,23 +1,28 @@
-"""Keep the webhook configurations true to the PodGate, and find out whether the API server really acts on them.
+"""Keep the webhooks and policies true to the PodGate, and find out whether the API server really acts on them.
 
 The manifests leave out what is set here, so that applying them again undoes nothing.
 """
 
 import asyncio
+import contextlib
 import hashlib
 from dataclasses import dataclass
 
 from pydantic_core import to_json
 
 from podgate.api import names
-from podgate.api.gate import PodGateSpec
+from podgate.api.gate import PodGateSpec, is_migrated
 from podgate.api.raw import Json, dig
+from podgate.controller.process import guards
+from podgate.core import selectors
 from podgate.kube import errors, resources, tasks
 from podgate.kube.client import Client, Patch
 from podgate.kube.informer import Cache
 
 _PROBE_SECONDS = 10
 _POLICY_PROBE = "policy"
+_NOT_SYSTEM = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": list(names.NEVER_GATED)}
+_OPPOSITES = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
 
 
 @dataclass(frozen=True)
@@ -28,12 +33,33 @@ class Health:
     """Why the API server is not known to call the webhook and enforce the policies."""
 
 
+def gated_namespaces(spec: PodGateSpec) -> Json:
+    """Return the PodGate's selector less the system namespaces, as the API server stores it."""
+    selector = spec.namespace_selector.to_json()
+    selector["matchExpressions"] = [*map(_without_empty, selector.get("matchExpressions", ())), _NOT_SYSTEM]
+    return _without_empty(selector)
+
+
+def other_namespaces(spec: PodGateSpec) -> Json:
+    """Return a selector of at least the namespaces that are not gated, less the system namespaces.
+
+    Each webhook that matches a release slows it down. A selector has no "or", so only one term can be negated.
+    """
+    match selectors.requirements(spec.namespace_selector.to_json()):
+        case [term]:
+            negated = _without_empty(term) | {"operator": _OPPOSITES[term["operator"]]}
+            return {"matchExpressions": [negated, _NOT_SYSTEM]}
+    return {"matchExpressions": [_NOT_SYSTEM]}
+
+
+def _without_empty(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value}
+
+
 def wanted_webhooks(spec: PodGateSpec) -> dict[str, Json]:
     """Return the fields that the controller owns, by webhook name."""
-    selector = spec.namespace_selector.to_json()
-    system = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": list(names.NEVER_GATED)}
-    selector["matchExpressions"] = [*selector.get("matchExpressions", ()), system]
-    selector = {key: value for key, value in selector.items() if value}
+    selector, updates = gated_namespaces(spec), [_rule("UPDATE", "", "v1", "pods")]
+    guarded = {"rules": updates, "namespaceSelector": other_namespaces(spec)}
 
     def enforcing(operation: str, resource: str) -> Json:
         # With no rule, not even an outage of podgate can affect a pod.
@@ -43,7 +69,9 @@ def wanted_webhooks(spec: PodGateSpec) -> dict[str, Json]:
     webhooks: dict[str, Json] = {
         "create.podgate.dev": enforcing("CREATE", "pods"),
         "resize.podgate.dev": enforcing("UPDATE", "pods/resize"),
-        "update.podgate.dev": {"rules": [_rule("UPDATE", "", "v1", "pods")], "namespaceSelector": selector},
+        "update.podgate.dev": {"rules": updates, "namespaceSelector": selector},
+        "update-guarded.podgate.dev": guarded,
+        "update-delegate.podgate.dev": guarded,
     }
     # The probe is answered only by an API server that has loaded these very settings.
     digest = hashlib.sha256(to_json(webhooks)).hexdigest()[:16]
@@ -76,7 +104,7 @@ class Admission:
         ]
 
     def observe(self, podgate: Json | None) -> None:
-        if _identity(podgate) != _identity(self._podgate):
+        if _identity(podgate) != _identity(self._podgate) or is_migrated(podgate) != is_migrated(self._podgate):
             self._wake.set()
         self._podgate = podgate
 
@@ -107,15 +135,27 @@ class Admission:
             if not await self._client.find(resources.PODGATES, names.PODGATE):
                 await self._client.create(resources.PODGATES, {"metadata": {"name": names.PODGATE}, "spec": {}})
             return f"PodGate {names.PODGATE} is being created"
-        wanted = wanted_webhooks(PodGateSpec.model_validate(podgate.get("spec") or {}))
+        spec = PodGateSpec.model_validate(podgate.get("spec") or {})
+        unguarded, wanted = await self._narrow_policies(podgate, spec), wanted_webhooks(spec)
         for cache in self._configurations:
             configuration = cache.get(names.WEBHOOK_CONFIGURATION)
             if configuration is None:
                 return f"{cache.resource.kind} {names.WEBHOOK_CONFIGURATION} is missing; apply the manifests again"
-            await self._configure(cache, configuration, wanted)
+            with contextlib.suppress(errors.Contested):  # The probes tell whether what the other writer left will do.
+                await self._configure(cache, configuration, wanted)
         digest = wanted["probe.podgate.dev"]["objectSelector"]["matchLabels"][names.PROBE_LABEL]
-        problem = await self._probe_webhook(podgate, digest) or await self._probe_policies()
+        problem = await self._probe_webhook(podgate, digest) or await self._probe_policies() or unguarded
         return problem or (None if _identity(podgate) == _identity(self._podgate) else "the PodGate has just changed")
+
+    async def _narrow_policies(self, podgate: Json, spec: PodGateSpec) -> str | None:
+        """It comes first, so that no pod is gated where no policy guards it. Its failure holds up no webhook."""
+        try:
+            await guards.narrow(self._client, podgate, gated_namespaces(spec))
+        except errors.Contested:
+            pass  # It is reported as such.
+        except (errors.Forbidden, errors.NotFound) as error:
+            return f"cannot set the namespaces of podgate's admission policies: {error}; apply the manifests again"
+        return None
 
     async def _configure(self, cache: Cache, configuration: Json, wanted: dict[str, Json]) -> None:
         changes = [
@@ -139,7 +179,7 @@ class Admission:
         try:
             await self._probe(_POLICY_PROBE)
         except errors.ApiError as error:
-            if "ValidatingAdmissionPolicy" in str(error):
+            if errors.is_policy_denial(error):
                 return None
             raise
         return "the API server does not enforce podgate's admission policies; if this lasts, apply the manifests again"

@@ -9,6 +9,7 @@ from podgate.controller.bindings.keeper import Keeper
 from podgate.controller.bypass import ungated
 from podgate.controller.explain import Explainer
 from podgate.controller.loop import ReleaseLoop
+from podgate.controller.process import guards
 from podgate.controller.process.admission import Admission
 from podgate.controller.remote import service as remote
 from podgate.controller.revisions import policy, policy_pruning
@@ -75,6 +76,7 @@ class Leader:
     async def _release(self) -> None:
         # A warm cache may lag behind the last releases of the previous leader.
         await self._sources.catch_up()
+        await guards.adopt_older_pods(self.client, self._state, self._sources)
         self.caught_up = True
         await tasks.race(
             policy.Recorder(self.client, self._state, self._sources).run(),  # First: it holds back edited classes.
@@ -87,6 +89,7 @@ class Leader:
             self._keeper.run(),
             self._mover.run(),
             bookkeeping.record_older_pods(self.client, self._state),
+            guards.finish_migration(self._state, self._sources),
             ungated.report(self.client, self._state),
             bookkeeping.recount_now_and_then(self._state),
         )

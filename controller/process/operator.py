@@ -1,16 +1,14 @@
-"""The controller process: warm caches all the time, and a kopf operator while it holds the Lease."""
+"""The controller process: warm caches and heartbeats all the time, and a kopf operator while it holds the Lease."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable
-from typing import Any, cast
-
-import kopf
 
 from podgate.certs.serving import Certificates
-from podgate.controller.process import handlers, memory
+from podgate.controller.process import kopf_runner, memory
 from podgate.controller.process.leader import Leader
+from podgate.controller.remote import heartbeats
 from podgate.controller.remote import service as remote
 from podgate.controller.resize.webhook import ResizeWebhook
 from podgate.controller.sources import Sources
@@ -66,7 +64,7 @@ class Controller:
         memory.tune()
         async with tasks.background(self._lease.run()):  # The Lease is given up only after the last release.
             try:
-                await tasks.race(self._sources.run(), self._serve_terms())
+                await tasks.race(self._sources.run(), heartbeats.run(self._client), self._serve_terms())
             finally:
                 await asyncio.gather(self.resizes.let_land(), self._let_releases_land())
 
@@ -90,42 +88,10 @@ class Controller:
             )
             self._leader = leader
             try:
-                await tasks.race(self._lease.lost(), leader.ended(), _operate(leader, self._reclaim_signals))
-            except Exception:  # kopf gives up on some API errors. A new term starts from a fresh list.
+                await tasks.race(self._lease.lost(), leader.ended(), kopf_runner.operate(leader, self._reclaim_signals))
+            except Exception:  # A new term starts from a fresh list.
                 log.exception("the leader's work failed, and will start again")
                 await asyncio.sleep(1)
             finally:
                 self._leader = None
             log.warning("no longer leading")
-
-
-async def _operate(leader: Leader, reclaim_signals: Callable[[], None]) -> None:
-    settings = kopf.OperatorSettings()
-    settings.posting.enabled = False
-    settings.scanning.disabled = True
-    settings.process.ultimate_exiting_timeout = None  # Or kopf kills the process some minutes after a term ends.
-    settings.watching.server_timeout = 60
-    settings.watching.client_timeout = 75
-    settings.networking.error_backoffs = [1] * 60
-    # kopf.operator() would end by cancelling every task of the process, the webhook's requests included.
-    operator = await kopf.spawn_tasks(
-        registry=handlers.registry,
-        settings=settings,
-        memo=kopf.Memo(leader=leader),
-        identity=cast(Any, "podgate"),  # Its default needs an entry in /etc/passwd.
-        standalone=True,
-        clusterwide=True,
-    )
-    reclaim_signals()
-    try:
-        done, _ = await asyncio.wait(operator, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        await leader.stop()
-        await tasks.cancel(*operator)
-        await tasks.cancel(*filter(_is_kopfs, asyncio.all_tasks()))  # Its API discovery would retry for a minute.
-    for task in done:
-        task.result()
-
-
-def _is_kopfs(task: asyncio.Task[Any]) -> bool:
-    return any(frame.f_globals["__name__"].startswith("kopf.") for frame in task.get_stack(limit=1))

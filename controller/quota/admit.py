@@ -19,6 +19,8 @@ class Shortfall(NamedTuple):
     hard: int
     held: bool = False
     """Whether what is free is kept for an earlier pod."""
+    unknown: bool = False
+    """Whether nothing counts as free because a pod in the quota cannot be read."""
 
     @property
     def hopeless(self) -> bool:
@@ -27,11 +29,13 @@ class Shortfall(NamedTuple):
 
     @property
     def gist(self) -> object:
-        return self.quota, self.resource, self.needed, self.hard, self.held and self.needed <= self.free
+        return self.quota, self.resource, self.needed, self.hard, self.held and self.needed <= self.free, self.unknown
 
     def show(self) -> str:
         needed, free, hard = (quantity.show(amount, self.resource) for amount in (self.needed, self.free, self.hard))
         held = ", but held for an earlier pod" if self.held and self.needed <= self.free else ""
+        if self.unknown:
+            held = ", since podgate cannot read one of its pods, which the PodGate's status names to an admin"
         return f"{self.quota}: {self.resource} needed {needed}, free {free} of {hard}{held}"
 
 
@@ -53,6 +57,9 @@ def shortfalls(charges: Iterable[Charge], ledger: Ledger, allowance: Allowance |
     for account, total in needs(charges, ledger).items():
         for resource, needed in total.items():
             free, hard, held = account.free(resource), account.quota.hard[resource], resource in account.holds
+            if ledger.has_unreadable(account):
+                missing.append(Shortfall(account.quota.key, resource, needed, 0, hard, unknown=True))
+                continue
             usable = min(free, 0) if held else free
             if needed > usable and (needed > hard or not allowance or needed > usable + allowance(account, resource)):
                 missing.append(Shortfall(account.quota.key, resource, needed, max(free, 0), hard, held))

@@ -9,8 +9,10 @@ import json
 from collections.abc import Iterable
 from typing import TypeAlias
 
+from pydantic_core import from_json
+
 from podgate.api.raw import Labels
-from podgate.core import memo, wire
+from podgate.core import memo
 from podgate.core.frozen import EMPTY, Frozen, freeze
 
 Record: TypeAlias = Frozen[str | None]
@@ -35,7 +37,7 @@ def dumps(record: dict[str, str | None]) -> str | None:
 def read(text: str | None) -> Record:
     """Read the annotation. What is not a record counts as none, and is written anew."""
     try:
-        record = wire.loads((text or "{}").encode())
+        record = from_json((text or "{}").encode())
         return freeze(record) if all(value is None or isinstance(value, str) for value in record.values()) else EMPTY
     except (ValueError, AttributeError):
         return EMPTY

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from podgate.controller.quota.quotas import Charge, Namespace, Quota, QuotaKey
-from podgate.core import quantity
+from podgate.core import quantity, sets
 
 
 class Ticket(NamedTuple):
@@ -49,10 +49,15 @@ class Ledger:
     def __init__(self) -> None:
         self.accounts: dict[QuotaKey, Account] = {}
         self.namespaces: dict[str, Namespace] = {}
+        self.unreadable: defaultdict[str, set[str]] = defaultdict(set)
+        """The released pods whose cost is unknown, by namespace."""
         self._shared: dict[QuotaKey, Account] = {}
         self._accounts_in: defaultdict[str, list[Account]] = defaultdict(list)
         self._charges_in: defaultdict[str, dict[str, Charge]] = defaultdict(dict)
         self._keys_read: dict[str, frozenset[str]] = {}
+
+    def knows(self, namespace: str) -> bool:
+        return namespace in self.namespaces or namespace in self._accounts_in
 
     def accounts_in(self, namespace: str) -> Iterable[Account]:
         return self._accounts_in.get(namespace, ())
@@ -72,6 +77,20 @@ class Ledger:
 
     def keys_read(self, namespace: str) -> frozenset[str]:
         return self._keys_read.get(namespace, frozenset())
+
+    def has_unreadable(self, account: Account) -> bool:
+        """Whether the quota's use is unknown. It then has no room, or a pod could hide from its cap."""
+        return any(namespace in account.used_in for namespace in self.unreadable)
+
+    def set_unreadable(self, namespace: str, uid: str, unreadable: bool) -> bool:
+        """Return whether that is a change."""
+        if unreadable == (uid in self.unreadable.get(namespace, ())):
+            return False
+        if unreadable:
+            self.unreadable[namespace].add(uid)
+        else:
+            sets.discard(self.unreadable, namespace, uid)
+        return True
 
     def set_charge(self, namespace: str, uid: str, charge: Charge | None) -> bool:
         """Record what a pod uses now, and return whether that is a change."""

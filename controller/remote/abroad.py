@@ -1,4 +1,7 @@
-"""What the hand-over writes in a target. Each write names the UID, and where it matters the version, that it means."""
+"""What the hand-over writes in a target. Each write names the UID, and where it matters the version, that it means.
+
+The client never sends a delegate's creation or a patch again by itself: the Lease may have ended during the wait.
+"""
 
 from podgate.api import names
 from podgate.api.binding import Delegate
@@ -25,7 +28,7 @@ async def create(link: Link, source: Source, record: Delegate) -> Json:
     """Create the delegate behind its gate, or find that an earlier try has. Raises `Refused` if the target will not."""
     body = delegate.build(source.body, link.spec, link.origin, record.name, record.namespace)
     try:
-        return await link.client.create(PODS, body)
+        return await link.client.create(PODS, body, resend=False)
     except errors.ApiError as error:
         if isinstance(error, errors.Conflict) and (earlier := await find(link, source, record)):
             return earlier
@@ -86,7 +89,7 @@ def _origin(pod: Json) -> str | None:
 async def _patch(link: Link, pod: Json, patch: Json) -> Json:
     namespace, name, _ = Ref.of(pod)
     guarded = edits.guarded(patch, pod["metadata"]["resourceVersion"])
-    reply = await link.client.patch(PODS, name, guarded, namespace, kind=Patch.STRATEGIC)
+    reply = await link.client.patch(PODS, name, guarded, namespace, kind=Patch.STRATEGIC, resend=False)
     return link.delegates.written((namespace, name), reply)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.pods import is_source
-from podgate.core import fields
+from podgate.core import fields, sets
 from podgate.kube.latest import Latest
 
 _VIRTUAL = names.virtual_node("")
@@ -58,7 +58,7 @@ class Away:
             self.strays[uid] = Stray(*fields.key(body), body["spec"]["nodeName"])
         if uid in self.pods:
             self._named.pop(fields.key(self.pods[uid]), None)
-            self._in_cluster[self._cluster_of.pop(uid)].discard(uid)
+            sets.discard(self._in_cluster, self._cluster_of.pop(uid), uid)
         elif source is None and uid not in self.strays:
             return
         self.pods.seen(uid, source)

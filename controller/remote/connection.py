@@ -53,6 +53,7 @@ class Connection:
             if self._newest is not self.client:
                 self._retire(self._newest)
             self._content, self._newest = content, Client(credentials, timeout=_REQUEST_SECONDS)
+            self._newest.fights = self._home.fights
         return self._newest
 
     def adopt(self, client: Client) -> None:

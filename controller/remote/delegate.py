@@ -21,8 +21,7 @@ _HOME_FIELDS = (
 )
 _OUR_KEYS = f"{names.GROUP}/"
 _HOME_KEYS = (
-    _OUR_KEYS,
-    names.ADMIRALTY_PREFIX,
+    *names.KEY_PREFIXES,
     "kubectl.kubernetes.io/last-applied-configuration",
     "kubernetes.io/limit-ranger",
 )

@@ -1,56 +1,38 @@
 """Log in by a program that the admin has allowed, as cloud providers' kubeconfigs do."""
 
 import asyncio
-import json
-import os
 import re
-from asyncio.subprocess import DEVNULL, PIPE
-from dataclasses import dataclass, field
+from asyncio.subprocess import DEVNULL
+from dataclasses import dataclass
 
-from podgate.kube.errors import ConfigError
+from podgate.kube.exec_plugin import Plugin
+from podgate.kube.login import Credential
 
 _SECONDS = 10
 
 
 @dataclass
-class ExecPlugin:
-    command: str
-    arguments: list[str] = field(repr=False)
-    environment: dict[str, str] = field(repr=False)
-    api_version: str
+class ExecPlugin(Plugin):
+    """A plugin that nobody attends. It has no terminal and a time limit, and its stderr stays out of the log."""
+
+    install_hint: str = "is it in the controller's image?"
+
+    _stderr = DEVNULL
 
     async def authorization(self) -> str:
-        try:
-            token = json.loads(await self._output())["status"]["token"]
-        except (ValueError, KeyError, TypeError):
-            token = None
-        if not is_token(token):
-            raise self._error("printed no ExecCredential with status.token")
-        return f"Bearer {token}"
+        if header := (await self.run()).authorization:
+            return header
+        raise self._error("printed no ExecCredential with status.token")
 
-    async def _output(self) -> bytes:
-        request = {"apiVersion": self.api_version, "kind": "ExecCredential", "spec": {"interactive": False}}
-        environment = {**os.environ, **self.environment, "KUBERNETES_EXEC_INFO": json.dumps(request)}
+    async def run(self) -> Credential:
         try:
-            process = await asyncio.create_subprocess_exec(
-                self.command, *self.arguments, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL
-            )
-        except (OSError, ValueError):
-            raise self._error("cannot be started; is it in the controller's image?") from None
-        try:
-            output, _ = await asyncio.wait_for(process.communicate(), _SECONDS)
+            async with asyncio.timeout(_SECONDS):
+                return await super().run()
         except TimeoutError:
             raise self._error(f"did not finish in {_SECONDS} seconds") from None
-        finally:
-            if process.returncode is None:
-                process.kill()
-                await process.wait()
-        if process.returncode:
-            raise self._error(f"exited with {process.returncode}; run it by hand to see why")
-        return output
 
-    def _error(self, what: str) -> ConfigError:
-        return ConfigError(f"the exec plugin {self.command} {what}")
+    def _check_version(self, printed: str) -> None:
+        """Take any, since stored kubeconfigs rely on that."""
 
 
 def is_token(value: object) -> bool:

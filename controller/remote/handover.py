@@ -148,9 +148,9 @@ class Handover:
 
     async def _mirror(self, source: Source, link: Link, pod: Json) -> None:
         if source.node:
-            await self._home.show(
-                source, mirror.status(source.body, pod, routable=link.spec.routable_pod_ips, now=times.now())
-            )
+            routable, minor = link.spec.routable_pod_ips, self._home.kubernetes_minor
+            status = mirror.status(source.body, pod, routable=routable, now=times.now(), kubernetes_minor=minor)
+            await self._home.show(source, status)
 
     async def _wait_for_news(self, source: Source, problem: str) -> None:
         """Unknown is not failed: the delegate may be running."""

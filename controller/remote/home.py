@@ -15,6 +15,7 @@ from podgate.controller.remote.away import Away
 from podgate.controller.remote.source_pods import Source
 from podgate.controller.state import State
 from podgate.core import constraints, times
+from podgate.core.words import printable
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import PODS
 
@@ -29,6 +30,10 @@ class Home:
         self._bindings = bindings
         self._bound_at: dict[str, str] = {}
         """The version of each source that has been bound, until the watch shows that."""
+
+    @property
+    def kubernetes_minor(self) -> int | None:
+        return self._state.kubernetes_minor
 
     def record_of(self, source: Source) -> Delegate | None:
         """Return what the binding says of the source's present attempt."""
@@ -65,7 +70,9 @@ class Home:
     async def give_up(self, source: Source, record: Delegate, words: str) -> None:
         """End an attempt whose delegate is known never to run, and let the pod queue again."""
         if not record.withdrawn:
-            record = await self.record(source, record.model_copy(update={"withdrawn": words[:_LONGEST_WORDS]}))
+            record = await self.record(
+                source, record.model_copy(update={"withdrawn": printable(words)[:_LONGEST_WORDS]})
+            )
         assert record.withdrawn
         await self._patch(source, source_pods.queued_again(source, record.withdrawn, time.time()))
         await events.record(self._client, source, Reason.WAITING_FOR_CLUSTER, f"{source.cluster}: {record.withdrawn}")
@@ -86,7 +93,7 @@ class Home:
 
     async def tell(self, source: Source, details: str) -> None:
         """Say what a source that is still gated waits for."""
-        message = f"{Reason.WAITING_FOR_CLUSTER}: {details[:_LONGEST_WORDS]}"
+        message = f"{Reason.WAITING_FOR_CLUSTER}: {printable(details[:_LONGEST_WORDS])}"
         if message != scheduled_condition(source.body).get("message"):
             await self._patch(source, patches.scheduled_message(source.version, message), "status")
 
@@ -102,6 +109,10 @@ class Home:
         """Remove the finalizer. A delegate that remains is then an orphan."""
         self._bound_at.pop(source.uid, None)
         await self._patch(source, edits.without_finalizer(names.FINALIZER))
+
+    def forget(self, uid: str) -> None:
+        """Drop what is kept of a source that is gone, which it can be at any step."""
+        self._bound_at.pop(uid, None)
 
     async def _patch(self, source: Source, patch: Json, subresource: str | None = None) -> Source:
         guarded = edits.guarded(patch, source.version)

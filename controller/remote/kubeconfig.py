@@ -6,18 +6,18 @@ No error quotes it: errors end up in statuses and logs, which more people may re
 import base64
 import re
 import ssl
-import tempfile
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-import yaml
 from yarl import URL
 
 from podgate.api.raw import Json
 from podgate.controller.remote.exec_plugin import ExecPlugin, is_token
+from podgate.kube import kubeconfig, proxies, tls
 from podgate.kube.credentials import Credentials
 from podgate.kube.errors import ConfigError
+from podgate.kube.login import Login
 
 _EMBED = "embed the file with `kubectl config view --minify --flatten`"
 _USE_TOKEN = "use a token, as `podgate join` does"
@@ -41,46 +41,43 @@ class _Embedded(Credentials):
 
     def ssl_context(self) -> ssl.SSLContext:
         try:
-            context = ssl.create_default_context(cadata=self.authority or None)
+            context = tls.client_context(ca_data=self.authority or None)
         except (OSError, ValueError, TypeError):
             raise ConfigError("certificate-authority-data holds no certificate in PEM") from None
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.certificate_and_key:
-            with tempfile.NamedTemporaryFile("w") as file:  # OpenSSL takes a key only from a file.
-                file.write(self.certificate_and_key)
-                file.flush()
-                try:
-                    context.load_cert_chain(file.name, password="")
-                except ssl.SSLError:
-                    raise ConfigError("client-certificate-data and client-key-data are not a pair in PEM") from None
+            try:
+                tls.add_certificate(context, self.certificate_and_key)
+            except ssl.SSLError:
+                raise ConfigError("client-certificate-data and client-key-data are not a pair in PEM") from None
         return context
 
 
 def read(content: bytes, allowed_plugins: Collection[str] = ()) -> Credentials:
-    """Return the credentials of the current context, or raise a ConfigError that says which field to mend."""
+    """Return the credentials of the current context, or raise a ConfigError that says which field to fix."""
     cluster, user = _current(content)
     for key, why in _REFUSED.items():
         if cluster.get(key) or user.get(key):
             raise ConfigError(f"{key} {why}")
     credentials = _Embedded(
         server=_server(cluster),
-        fetch_authorization=_login(user, allowed_plugins),
+        fetch_authorization=_login(cluster, user, allowed_plugins),
         server_name=_text(cluster, "tls-server-name") or None,
-        proxy=_proxy(cluster),
+        proxy=_text(cluster, "proxy-url") or None,
         authority=_pem(cluster, "certificate-authority-data"),
         certificate_and_key=f"{_pem(user, 'client-certificate-data')}\n{_pem(user, 'client-key-data')}".strip(),
     )
     if not (credentials.certificate_and_key or user.get("token") or user.get("exec")):
         raise ConfigError(f"its user has no token and no client certificate; {_USE_TOKEN}")
     credentials.ssl_context()
+    proxies.choose(credentials.server, credentials.proxy)
     return credentials
 
 
 def _current(content: bytes) -> tuple[Json, Json]:
     try:
-        config = yaml.safe_load(content)
-    except (yaml.YAMLError, ValueError, RecursionError):
-        config = None
+        config = kubeconfig.first_document(content)
+    except ConfigError as error:
+        raise ConfigError(f"it is not a kubeconfig: {error}") from None
     if not isinstance(config, dict):
         raise ConfigError("it is not a kubeconfig in YAML or JSON")
     context = _entry(config, "context", _text(config, "current-context"))
@@ -104,18 +101,9 @@ def _server(cluster: Json) -> str:
     return str(url).rstrip("/")
 
 
-def _proxy(cluster: Json) -> str | None:
-    if not cluster.get("proxy-url"):
-        return None
-    url = _url(cluster, "proxy-url")
-    if url.scheme not in ("http", "https"):
-        raise ConfigError("proxy-url must start with http:// or https://")
-    return str(url)
-
-
-def _login(user: Json, allowed_plugins: Collection[str]) -> Callable[[], Awaitable[str | None]]:
+def _login(cluster: Json, user: Json, allowed_plugins: Collection[str]) -> Callable[[], Awaitable[str | None]]:
     if user.get("exec"):
-        return _plugin(user["exec"], allowed_plugins).authorization
+        return Login(_plugin(user["exec"], cluster, allowed_plugins).run)
     token = _text(user, "token").strip()
     if token and not is_token(token):
         raise ConfigError("token must be one word of ASCII")
@@ -126,7 +114,7 @@ def _login(user: Json, allowed_plugins: Collection[str]) -> Callable[[], Awaitab
     return authorization
 
 
-def _plugin(section: Any, allowed: Collection[str]) -> ExecPlugin:
+def _plugin(section: Any, cluster: Json, allowed: Collection[str]) -> ExecPlugin:
     if not isinstance(section, dict) or _text(section, "command") not in allowed:
         raise ConfigError(f"exec runs a program; {_USE_TOKEN}, or name it in the controller's --allow-exec-plugin")
     arguments = section.get("args") or []
@@ -135,7 +123,8 @@ def _plugin(section: Any, allowed: Collection[str]) -> ExecPlugin:
     environment = {_text(entry, "name"): _text(entry, "value") for entry in _maps(section, "env")}
     if any(map(_LOADS_CODE.fullmatch, environment)):
         raise ConfigError("exec.env sets a variable that chooses which code runs; set it on the controller instead")
-    return ExecPlugin(section["command"], arguments, environment, _text(section, "apiVersion"))
+    told = kubeconfig.validated(kubeconfig.Cluster, cluster).for_plugin() if section.get("provideClusterInfo") else None
+    return ExecPlugin(section["command"], arguments, environment, _text(section, "apiVersion"), told)
 
 
 def _text(section: Json, key: str) -> str:
@@ -163,6 +152,7 @@ def _url(section: Json, key: str) -> URL:
 
 def _pem(section: Json, key: str) -> str:
     try:
-        return base64.b64decode("".join(_text(section, key).split()), validate=True).decode("ascii")
+        # What is not ASCII is a byte order mark or a comment between the certificates.
+        return base64.b64decode("".join(_text(section, key).split()), validate=True).decode("ascii", "ignore")
     except ValueError:
         raise ConfigError(f"{key} must be PEM in base64") from None

@@ -129,14 +129,16 @@ class Link:
             except Exception as error:  # Whatever one cluster sends must not stop the others.
                 failures += 1
                 self._fail(error)
-                await tasks.pause(self._edited, tasks.backoff(failures, first=0.25, longest=2))
+                asked = error.retry_after if isinstance(error, errors.KubeError) else 0
+                await tasks.pause(self._edited, max(tasks.backoff(failures, first=0.25, longest=2), asked))
 
     async def _round(self) -> None:
         assert self.spec.kubeconfig_secret_ref
         client = await self._connection.candidate(self.spec.kubeconfig_secret_ref)
         await client.credentials.authorization()  # An exec plugin has a deadline of its own.
         try:
-            async with asyncio.timeout(_ANSWER_SECONDS):
+            # A cluster that throttles does answer, and the waits that it asks for are no silence.
+            async with asyncio.timeout(_ANSWER_SECONDS + (client.patience if client.is_throttled else 0)):
                 ids = await identity.cluster_ids(client)
                 version = str((await client.request("GET", "/version"))["gitVersion"])[:64]
         except TimeoutError:

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 
 from podgate.api.raw import Json
 from podgate.controller.remote.link import Link, Shared
+from podgate.controller.remote.real_nodes import RealNodes
 from podgate.controller.sources import Sources
 from podgate.controller.state import State
 from podgate.kube import errors, tasks
@@ -35,6 +36,7 @@ class Links:
             client, state, sources.away, endpoint, allowed_plugins, self.all, on_delegate, self._announce, self._leave
         )
         self._links: dict[str, Link] = {}
+        self._real_nodes = RealNodes(client, self._relabel)
         self._listeners: list[Callable[[str], None]] = []
         self._changed = asyncio.Event()
         self._refresh_all()
@@ -57,11 +59,14 @@ class Links:
 
     async def run(self) -> None:
         running: dict[Link, asyncio.Task[None]] = {}
+        watching: asyncio.Task[None] | None = None
         async with asyncio.TaskGroup() as group:
             try:
                 with self._targets.listening(lambda ref: self._refresh(ref.name)):
                     self._refresh_all()
                     while True:
+                        if self._links and not watching:  # An install without remote clusters does without it.
+                            watching = group.create_task(self._real_nodes.informer.run())
                         for link in running.keys() - self.all():
                             group.create_task(_remove(link, running.pop(link)))
                         running |= {link: group.create_task(link.run()) for link in self.all() if link not in running}
@@ -83,9 +88,14 @@ class Links:
             self._links.pop(name).close()
         if body and "kubeconfigSecretRef" in body["spec"]:
             self._links[name] = Link(self._shared, body)
+            self._links[name].presence.real_nodes = self._real_nodes
         if link is not self.get(name):
             self._changed.set()
             self._announce(name)
+
+    def _relabel(self) -> None:
+        for link in self.all():
+            link.presence.stir()
 
     def _announce(self, name: str) -> None:
         for listener in self._listeners:

@@ -6,6 +6,7 @@ Only listed fields come home. A field that the home cluster does not know would 
 from typing import Any
 
 from podgate.api.raw import Json, dig
+from podgate.core import words
 from podgate.core.fields import FINISHED_PHASES
 
 _CONTAINER_LISTS = {"initContainerStatuses": "initContainers", "containerStatuses": "containers"}
@@ -18,10 +19,14 @@ _STATES = {
 _CONDITIONS = ("PodReadyToStartContainers", "Initialized", "ContainersReady")
 _CONDITION_FIELDS = ("status", "reason", "message")
 _KILLED = 137
+_OBSERVED = "observedGeneration"
+_ALWAYS_OBSERVED_SINCE = 35
 
 
-def status(source: Json, delegate: Json, *, routable: bool, now: str) -> Json | None:
-    """Show the life of a bound delegate."""
+def status(
+    source: Json, delegate: Json, *, routable: bool, now: str, kubernetes_minor: int | None = None
+) -> Json | None:
+    """Show the life of a bound delegate. The version is the home cluster's."""
     there = delegate.get("status") or {}
     fields = {field: there.get(field) for field in ("reason", "message", "startTime")}
     if there.get("phase") in ("Pending", "Running", *FINISHED_PHASES):
@@ -36,7 +41,7 @@ def status(source: Json, delegate: Json, *, routable: bool, now: str) -> Json | 
     # A Job's failure policy reads this. Before the pod has ended, the disruption controller would clear it again.
     if there.get("phase") in FINISHED_PHASES and dig(theirs, "DisruptionTarget", "status") == "True":
         conditions["DisruptionTarget"] = theirs["DisruptionTarget"]
-    return _patch(source, fields, conditions, now)
+    return _patch(source, fields, conditions, now, kubernetes_minor)
 
 
 def unknown(source: Json, message: str, now: str) -> Json | None:
@@ -54,19 +59,37 @@ def failed(source: Json, reason: str, message: str, now: str) -> Json | None:
     return _patch(source, fields, {"Ready": down, "ContainersReady": down, "DisruptionTarget": disrupted}, now)
 
 
-def _patch(source: Json, fields: Json, conditions: dict[str, Json], now: str) -> Json | None:
+def _patch(source: Json, fields: Json, conditions: dict[str, Json], now: str, minor: int | None = None) -> Json | None:
     current = source.get("status") or {}
     if current.get("phase") in FINISHED_PHASES:
         return None
+    fields, conditions = _printable(fields), {kind: _printable(wanted) for kind, wanted in conditions.items()}
     patch = {field: value for field, value in fields.items() if current.get(field) != value}
-    ours = _conditions(source)
+    ours, changes = _conditions(source), {}
     for kind, wanted in conditions.items():
         old = ours.get(kind, {})
         # Conditions merge by type, so a reason stays unless a null removes it.
         if change := {field: wanted.get(field) for field in _CONDITION_FIELDS if wanted.get(field) != old.get(field)}:
-            since = {"lastTransitionTime": now} if "status" in change else {}
-            patch.setdefault("conditions", []).append({"type": kind, "status": wanted["status"], **change, **since})
+            changes[kind] = change | ({"lastTransitionTime": now} if "status" in change else {})
+
+    # An older server may drop this field. Until it is seen to keep it, the field only goes along with other changes.
+    is_kept = _OBSERVED in current or (minor or 0) >= _ALWAYS_OBSERVED_SINCE
+    if (generation := dig(source, "metadata", "generation")) and (is_kept or patch or changes):
+        if current.get(_OBSERVED) != generation:
+            patch[_OBSERVED] = generation
+        for kind in conditions:
+            if dig(ours, kind, _OBSERVED) != generation:
+                changes.setdefault(kind, {})[_OBSERVED] = generation
+    if changes:
+        patch["conditions"] = [
+            {"type": kind, "status": conditions[kind]["status"], **changes[kind]} for kind in changes
+        ]
     return patch or None
+
+
+def _printable(fields: Json) -> Json:
+    """A message may quote whatever the target, or a policy there, has said."""
+    return fields | {"message": words.printable(fields["message"])} if fields.get("message") else fields
 
 
 def _conditions(pod: Json) -> dict[str, Json]:

@@ -1,20 +1,19 @@
-"""What a remote cluster has at home: its virtual node, that node's heartbeat, and the TargetCluster's finalizer.
+"""What a remote cluster has at home: its virtual node and the TargetCluster's finalizer.
 
 The finalizer is there only while the cluster is in use, so that an idle install can be deleted without the controller.
 """
 
 import asyncio
 import contextlib
-import logging
 import time
 from typing import TYPE_CHECKING
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.controller.remote import virtual_node
+from podgate.controller.remote.real_nodes import RealNodes
 from podgate.core import times
 from podgate.kube import errors, tasks
-from podgate.kube.client import Client
 from podgate.kube.informer import Cache
 from podgate.kube.latest import Latest
 from podgate.kube.resources import NODES, TARGET_CLUSTERS
@@ -23,14 +22,15 @@ from podgate.kube.workqueue import WorkQueue
 if TYPE_CHECKING:
     from podgate.controller.remote.link import Link, Shared
 
-log = logging.getLogger(__name__)
-
 _IDLE_SECONDS = 5
-_HEARTBEAT_SECONDS = virtual_node.LEASE_SECONDS / 4
+_READ_SECONDS = 10
+_REST_SECONDS = 0.5
 
 
 class Presence:
     def __init__(self, shared: "Shared", link: "Link") -> None:
+        self.real_nodes: RealNodes | None = None
+        """Set by whoever runs the links, since all of them share one watch."""
         self._shared = shared
         self._link = link
         self._node_name = names.virtual_node(link.name)
@@ -39,14 +39,13 @@ class Presence:
         self._written: Latest[str] = Latest()
         self._used_at = time.monotonic()
         self._lock = asyncio.Lock()
-        self._new_node = asyncio.Event()
         self._jobs = {"virtual node": self._keep_node, "finalizer": self._keep_finalizer}
         self._queue = WorkQueue[str](f"keep cluster {link.name}'s", lambda job: self._jobs[job](), workers=2)
 
     async def run(self, permitted: asyncio.Event) -> None:
         self.stir()
         await permitted.wait()
-        await tasks.race(self._nodes.run(), self._queue.run(), self._beat())
+        await tasks.race(self._nodes.run(), self._queue.run())
 
     def stir(self) -> None:
         for job in self._jobs:
@@ -81,50 +80,39 @@ class Presence:
         return self._written[self._link.name]
 
     def _see_node(self) -> None:
-        previous, self._node = self._node, self._nodes.get(self._node_name)
-        if dig(previous, "metadata", "uid") != dig(self._node, "metadata", "uid"):
-            self._new_node.set()
+        self._node = self._nodes.get(self._node_name)
         self._queue.add("virtual node")
 
     def _wanted(self) -> Json:
         link, taints = self._link, dig(self._node, "spec", "taints") or ()
         was_reachable = all(taint["key"] != names.UNREACHABLE_TAINT for taint in taints)
         reachable = link.usable or (link.problem is None and was_reachable)
-        return virtual_node.build(link.body, self._shared.endpoint, times.now(), reachable=reachable)
+        keys = self.real_nodes.label_keys if self.real_nodes else ()
+        return virtual_node.build(link.body, self._shared.endpoint, times.now(), reachable=reachable, real_keys=keys)
 
     async def _create_node(self) -> None:
         with contextlib.suppress(errors.Conflict):
             await self._shared.client.create(NODES, self._wanted())
         if self._node is None:  # Let the cache say whose it is.
             try:
-                await asyncio.wait_for(self._nodes.resync(), _HEARTBEAT_SECONDS)
+                await asyncio.wait_for(self._nodes.resync(), _READ_SECONDS)
             except TimeoutError:
                 raise errors.Unreachable(f"cannot read node {self._node_name}") from None
 
     async def _keep_node(self) -> None:
         await self._nodes.synced.wait()
+        if self.real_nodes:
+            await self.real_nodes.informer.synced.wait()
         link, client = self._link, self._shared.client
         if self._node is None and (link.accepted_ids or self._shared.away.in_cluster(link.name)):
             await self._create_node()
         elif node := self._own_node:
             with contextlib.suppress(errors.Conflict, errors.NotFound):  # The watch will bring the news.
                 if patch := virtual_node.patch(node, self._wanted()):
+                    self._queue.rest("virtual node", _REST_SECONDS)  # Another writer may put a label back each time.
                     node = await client.patch(NODES, self._node_name, patch)
                 if patch := virtual_node.status_patch(node, self._wanted()):
                     await client.patch(NODES, self._node_name, patch, subresource="status")
-
-    async def _beat(self) -> None:
-        # A connection of its own, so that a heartbeat never waits behind other writes.
-        async with Client(self._shared.client.credentials, timeout=_HEARTBEAT_SECONDS) as client:
-            while True:
-                pause = _HEARTBEAT_SECONDS
-                try:
-                    if node := self._own_node:
-                        await client.apply(virtual_node.heartbeat(node, times.show_micro(time.time())))
-                except errors.KubeError as error:
-                    log.warning("cannot renew the Lease of node %s: %r", self._node_name, str(error))
-                    pause /= 4
-                await tasks.pause(self._new_node, pause)
 
     async def _keep_finalizer(self) -> None:
         link = self._link

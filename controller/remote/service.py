@@ -64,7 +64,8 @@ class Remote:
         self._away = sources.away
         self._may_write = may_write
         self._queues: dict[str, WorkQueue[_Job]] = {}
-        self._unstarted: asyncio.Queue[WorkQueue[_Job]] = asyncio.Queue()
+        self._queues_changed = asyncio.Event()
+        self._under_way: defaultdict[str, set[_Job]] = defaultdict(set)
         self._delegates_of: defaultdict[str, set[tuple[str, tuple[str, str]]]] = defaultdict(set)
         relay = options.logs_host, options.logs_port
         self._links = Links(client, state, sources, relay, self._on_delegate, self._on_link, options.allowed_plugins)
@@ -94,26 +95,43 @@ class Remote:
         return None
 
     async def _run_queues(self) -> None:
-        async with asyncio.TaskGroup() as running:
+        """Start each new queue, and end that of a cluster that is gone once its last step is over."""
+        running: dict[str, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as group:
             while True:
-                running.create_task((await self._unstarted.get()).run())
+                for cluster, queue in list(self._queues.items()):
+                    if not (self._is_in_use(cluster) or self._under_way.get(cluster)):
+                        del self._queues[cluster]
+                        if task := running.pop(cluster, None):
+                            task.cancel()
+                    elif cluster not in running:
+                        running[cluster] = group.create_task(queue.run())
+                await tasks.pause(self._queues_changed, None)
 
-    def _queue(self, cluster: str) -> WorkQueue[_Job]:
+    def _is_in_use(self, cluster: str) -> bool:
+        """Without a link only a source has work left. Any tenant can make up a cluster, in a pod's nodeName."""
+        return bool(self._links.get(cluster) or self._away.in_cluster(cluster))
+
+    def _add(self, cluster: str, job: _Job, after: float = 0) -> None:
+        if not self._is_in_use(cluster):
+            return
         if cluster not in self._queues:
             work = partial(self._work, cluster)
             self._queues[cluster] = WorkQueue(f"tend, for cluster {cluster!r}, the pod", work, workers=_WORKERS)
-            self._unstarted.put_nowait(self._queues[cluster])
-        return self._queues[cluster]
+            self._queues_changed.set()
+        self._queues[cluster].add(job, after=after)
 
     def _on_pod(self, uid: str) -> None:
         if body := self._away.pods.get(uid):
-            self._queue(away.cluster_of(body)).add(uid)
+            self._add(away.cluster_of(body), uid)
         elif stray := self._away.strays.get(uid):
-            self._queue(stray.cluster).add(uid)
+            self._add(stray.cluster, uid)
         if not body:
             self._handover.ended.pop(uid, None)
+            self._home.forget(uid)
+            self._queues_changed.set()
         for cluster, key in self._delegates_of.get(uid, ()):
-            self._queue(cluster).add(key)
+            self._add(cluster, key)
 
     def _on_delegate(self, link: Link, body: Json) -> None:
         uid, key = abroad.source_uid(body), Ref.of(body)[:2]
@@ -126,18 +144,28 @@ class Remote:
 
     def _on_link(self, name: str) -> None:
         link = self._links.get(name)
+        if not (link and link.delegates):  # A link that is closed reports no delegate as deleted.
+            known = [(uid, place) for uid, places in self._delegates_of.items() for place in places if place[0] == name]
+            for uid, place in known:
+                sets.discard(self._delegates_of, uid, place)
+            self._queues_changed.set()
         for job in (*self._away.in_cluster(name), *(link.delegates if link else ())):
-            self._queue(name).add(job)
+            self._add(name, job)
 
     async def _work(self, cluster: str, job: _Job) -> None:
+        self._under_way[cluster].add(job)
         try:
             again = await self._do(cluster, job) if self._may_write() else _RETRY_SECONDS
         except errors.KubeError as error:
             if not errors.is_stale(error):
                 raise
             again = _RETRY_SECONDS  # Its event should come sooner.
+        finally:
+            sets.discard(self._under_way, cluster, job)
+            if not self._is_in_use(cluster):
+                self._queues_changed.set()
         if again is not None:
-            self._queue(cluster).add(job, after=again)
+            self._add(cluster, job, again)
 
     async def _do(self, cluster: str, job: _Job) -> float | None:
         link = self._links.get(cluster)

@@ -2,7 +2,13 @@
 
 It offers room for no pod, so no scheduler puts one there. It stays Ready while its cluster is out of reach, since cloud
 controllers delete an unready node that they do not know, and gets a taint instead.
+
+A taint does not hide a node from everyone. A DaemonSet may tolerate it, and a topology spread counts the node as an
+empty domain. Both go by labels, so the node has none of those by which home's workloads choose among real nodes.
 """
+
+import re
+from collections.abc import Container
 
 import podgate
 from podgate.api import names
@@ -11,25 +17,40 @@ from podgate.controller.remote import edits
 from podgate.core import fields
 
 LEASE_SECONDS = 40
+TYPE_LABEL, TYPE = "type", "virtual-kubelet"
+"""The label by which many charts, and AKS's own DaemonSets, keep off nodes that have no machine."""
 
 _OWN_LABELS_ANNOTATION = "podgate.dev/own-labels"
 _OWN_TAINTS = (names.VIRTUAL_NODE_LABEL, names.UNREACHABLE_TAINT)
-_EXCLUSIONS = ("node.kubernetes.io/exclude-disruption", "node.kubernetes.io/exclude-from-external-load-balancers")
+_NO_MACHINE_LABELS = {
+    TYPE_LABEL: TYPE,
+    "kubernetes.azure.com/managed": "false",  # Or Azure deletes the node once it is not Ready.
+    "node.kubernetes.io/exclude-disruption": "true",
+    "node.kubernetes.io/exclude-from-external-load-balancers": "true",
+}
+_MACHINE_LABEL = re.compile(
+    r"(beta\.|failure-domain\.beta\.)?kubernetes\.io/(os|arch|hostname|instance-type|region|zone)"
+    r"|node\.kubernetes\.io/(instance-type|windows-build)"
+    r"|topology\.[^/]+/.+"
+)
+"""The keys that say what a machine is or where it stands, those of CSI drivers and clouds among them."""
 _CONDITIONS = {"Ready": "True", "MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False"}
 
 
-def build(target: Json, endpoint: tuple[str, int], now: str, *, reachable: bool) -> Json:
+def build(
+    target: Json, endpoint: tuple[str, int], now: str, *, reachable: bool, real_keys: Container[str] = ()
+) -> Json:
+    """`real_keys` are the label keys that real nodes at home have."""
     name = target["metadata"]["name"]
+    of_cluster = {**(dig(target, "status", "inheritedLabels") or {}), **(target["metadata"].get("labels") or {})}
     labels = {
-        **(dig(target, "status", "inheritedLabels") or {}),
-        **(target["metadata"].get("labels") or {}),
-        **dict.fromkeys(_EXCLUSIONS, "true"),
+        **{key: value for key, value in of_cluster.items() if not (key in real_keys or _MACHINE_LABEL.fullmatch(key))},
+        **_NO_MACHINE_LABELS,
         names.VIRTUAL_NODE_LABEL: name,
     }
     taints = [{"key": names.VIRTUAL_NODE_LABEL, "value": name, "effect": "NoSchedule"}]
     if not reachable:
         taints.append({"key": names.UNREACHABLE_TAINT, "effect": "NoSchedule"})
-    about = {"reason": "VirtualNode", "message": f"see TargetCluster {name}"}
     return {
         "metadata": {
             "name": names.virtual_node(name),
@@ -44,10 +65,7 @@ def build(target: Json, endpoint: tuple[str, int], now: str, *, reachable: bool)
             "addresses": [{"type": "InternalIP", "address": endpoint[0]}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": endpoint[1]}},
             "nodeInfo": {"kubeletVersion": dig(target, "status", "version") or f"v{podgate.__version__}"},
-            "conditions": [
-                {"type": kind, "status": status, "lastHeartbeatTime": now, "lastTransitionTime": now, **about}
-                for kind, status in _CONDITIONS.items()
-            ],
+            "conditions": _conditions(name, now),
         },
     }
 
@@ -58,8 +76,12 @@ def is_ours(node: Json, cluster: str) -> bool:
 
 
 def patch(node: Json, wanted: Json) -> Json | None:
-    """Return a merge patch that mends a node's metadata and taints, and keeps what others have put there."""
+    """Return a merge patch that fixes a node's metadata and taints, and keeps what others have put there.
+
+    A machine's labels go whoever wrote them: the controller-manager adds their beta spellings, and never removes those.
+    """
     former = (dig(node, "metadata", "annotations", _OWN_LABELS_ANNOTATION) or "").split(",")
+    former += [key for key in node["metadata"].get("labels") or () if _MACHINE_LABEL.fullmatch(key)]
     metadata = wanted["metadata"] | {"labels": dict.fromkeys(filter(None, former)) | wanted["metadata"]["labels"]}
     present, ours = dig(node, "spec", "taints") or [], wanted["spec"]["taints"]
     kept = [taint for taint in present if taint["key"] not in _OWN_TAINTS or taint in ours]
@@ -68,12 +90,18 @@ def patch(node: Json, wanted: Json) -> Json | None:
 
 
 def status_patch(node: Json, wanted: Json) -> Json | None:
-    """Return a merge patch that mends a node's status, as after the node controller has missed its heartbeat."""
+    """Return a merge patch that fixes a node's status, as after the node controller has missed its heartbeat."""
     conditions = {entry["type"]: entry for entry in fields.conditions(node)}
     for entry in wanted["status"]["conditions"]:
         if dig(conditions, entry["type"], "status") != entry["status"]:
             conditions[entry["type"]] = entry
     return _if_needed(node, {"metadata": {}, "status": wanted["status"] | {"conditions": list(conditions.values())}})
+
+
+def ready_patch(node: Json, now: str) -> Json | None:
+    """Like `status_patch`, for the conditions alone. The rest of the status points at the leader."""
+    cluster = node["metadata"]["labels"][names.VIRTUAL_NODE_LABEL]
+    return status_patch(node, {"status": {"conditions": _conditions(cluster, now)}})
 
 
 def heartbeat(node: Json, now: str) -> Json:
@@ -84,6 +112,14 @@ def heartbeat(node: Json, now: str) -> Json:
         "metadata": {"name": name, "namespace": "kube-node-lease", "ownerReferences": [_reference("v1", "Node", node)]},
         "spec": {"holderIdentity": name, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now},
     }
+
+
+def _conditions(cluster: str, now: str) -> list[Json]:
+    about = {"reason": "VirtualNode", "message": f"see TargetCluster {cluster}"}
+    return [
+        {"type": kind, "status": status, "lastHeartbeatTime": now, "lastTransitionTime": now, **about}
+        for kind, status in _CONDITIONS.items()
+    ]
 
 
 def _reference(api_version: str, kind: str, owner: Json) -> Json:

@@ -180,6 +180,8 @@ class ResourceRevisions:
                 if not line.members:
                     del self._lines[key]
                     self._reports[key.class_uid].pop(key.namespace, None)
+                    if not self._reports[key.class_uid]:
+                        del self._reports[key.class_uid]
                     self._unread.discard(key)
             else:
                 await self._advance(key, line)

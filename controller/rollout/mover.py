@@ -122,6 +122,9 @@ class Mover:
             move.replicas = await self._replicas(move.workload)
             move.setback = await self._evict(move, pod) if isinstance(pod, Pod) else None
         except errors.KubeError as error:
+            if errors.is_throttled(error):
+                await asyncio.sleep(error.retry_after)
+                return
             move.setback = None if errors.is_stale(error) else Halt("EvictionRefused", str(error))
         if move.setback and isinstance(pod, Pod):
             move.passed_over.add(pod.uid)
@@ -151,12 +154,16 @@ class Mover:
         options = {"preconditions": {"uid": pod.uid, "resourceVersion": pod.version}}
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
         self._evicted[pod.uid] = self._state.clock() + DOUBT_SECONDS
+        # Noted first, or a report that is made before the reply would find nothing left to move, and end the move.
+        earlier, move.evicted_at = move.evicted_at, self._state.clock()
         try:
             path = PODS.path(pod.namespace, pod.name, "eviction")
-            await self._client.request("POST", path, eviction | {"deleteOptions": options})
+            # After a wait, all of the above must be checked again.
+            await self._client.request("POST", path, eviction | {"deleteOptions": options}, resend=False)
         except errors.ApiError as error:
-            if error.status < 500 or "PodDisruptionBudget" in str(error):
+            if error.status < 500 or error.refused:
                 del self._evicted[pod.uid]
+                move.evicted_at = earlier
             raise
         move.evicted_at = self._state.clock()
         await events.record(self._client, pod, "Moved", f"evicted from cluster {pod.cluster}: {objection}")

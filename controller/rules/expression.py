@@ -1,7 +1,7 @@
 """CEL expressions that give an amount. The library is large, so it is loaded only when there is a rule.
 
-The library bounds the work: how deeply an expression nests, and how many loop steps one evaluation takes. It does not
-bound memory, of which `map` and `filter` take the square of their input's length, so that length is bounded here.
+The library bounds how deeply an expression nests, and how many loop steps one evaluation takes.
+`budget` bounds its memory and its time.
 """
 
 import functools
@@ -11,7 +11,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from podgate.api.raw import Json
-from podgate.core import quantity
+from podgate.controller.rules import budget, syntax
+from podgate.core import quantity, words
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
@@ -19,12 +20,16 @@ if TYPE_CHECKING:
 _AMOUNT_TYPES = ("INT", "UINT", "DOUBLE", "STRING")
 _LIBRARY_CODES = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$")
 _LONGEST_ERROR = 300
-_BUILDS_LIST = re.compile(r"\.\s*(map|filter)\s*\(")
-MAX_ENTRIES = 1000
+_TOO_MANY_STEPS = "INTERNAL: Iteration budget exceeded"
+MAX_ENTRIES = budget.MAX_ENTRIES
 
 
 class ExpressionError(ValueError):
     pass
+
+
+class OverLimit(ExpressionError):
+    """The pod or its owner is too large for the expression, which a tenant can bring about at will."""
 
 
 class Expression:
@@ -35,19 +40,22 @@ class Expression:
             raise ExpressionError(_first_line(error)) from error
         if (type := self._program.return_type().name()) != "DYN":
             _check_type(type)
-        self._names_to_check = frozenset(re.findall(r"\w+", text) if _BUILDS_LIST.search(text) else ())
+        self._tree = syntax.read(self._program.serialize())
 
     def amount(self, variables: Json) -> int:
         """Evaluate to thousandths."""
-        _check_lengths(variables, self._names_to_check)
         try:
+            budget.check(self._tree, variables)
             result = self._program.eval(data=variables)
-            type, value = result.type().name(), result.value()
-        except RuntimeError as error:
-            raise ExpressionError(_first_line(error)) from error
-        if type == "ERROR":
-            raise ExpressionError(_first_line(value))
-        _check_type(type)
+            if (type := result.type().name()) == "ERROR":
+                raise ExpressionError(_first_line(result.value()))
+            _check_type(type)
+            value = result.value()
+        except budget.Exceeded as error:
+            raise OverLimit(str(error)) from error
+        except (RuntimeError, UnicodeError) as error:
+            kind = OverLimit if str(error).startswith(_TOO_MANY_STEPS) else ExpressionError
+            raise kind(_first_line(error)) from error
         if isinstance(value, float) and math.isfinite(value):
             value = f"{value:.6f}"  # Amounts are rounded up, and 0.1 + 0.2 must not come to 301m.
         try:
@@ -82,22 +90,11 @@ def _parse(value: str | int | float) -> int:
     return quantity.parse(value)
 
 
-def _check_lengths(value: object, names: frozenset[str]) -> None:
-    """Look at each list and map that can be reached through fields of these names."""
-    if isinstance(value, list):
-        for entry in value:
-            _check_lengths(entry, names)
-    elif isinstance(value, dict):
-        for name in names.intersection(value):
-            if isinstance(found := value[name], list | dict) and len(found) > MAX_ENTRIES:
-                raise ExpressionError(f"{name} has {len(found)} entries, and map and filter take {MAX_ENTRIES}")
-            _check_lengths(found, names)
-
-
 def _check_type(type: str) -> None:
     if type not in _AMOUNT_TYPES:
         raise ExpressionError(f"it gives a value of type {type.lower()}; give a number or a quantity string")
 
 
 def _first_line(error: object) -> str:
-    return _LIBRARY_CODES.sub("", str(error).partition("\n")[0])[:_LONGEST_ERROR]
+    """It may quote a tenant's text, such as a key that was not found."""
+    return words.printable(_LIBRARY_CODES.sub("", str(error).partition("\n")[0])[:_LONGEST_ERROR])

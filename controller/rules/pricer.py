@@ -14,10 +14,12 @@ from podgate.controller.rules.family import Family, Member
 from podgate.controller.rules.rule import Claim, Failed, OwnerKind, Rule, claim_of
 from podgate.controller.state import State
 from podgate.controller.status.problem import Problem
-from podgate.core import selectors
+from podgate.core import quantity, selectors
 from podgate.core.frozen import Frozen
 
 log = logging.getLogger(__name__)
+
+_FILLS_A_QUOTA = quantity.parse(2**63 - 1)
 
 
 class OwnerStore(Protocol):
@@ -82,7 +84,7 @@ class Pricer:
 
     def quote(self, body: Json) -> Frozen[int]:
         """Return what a pod with this JSON would cost, and change no price."""
-        pod = pods.read(body, self._state.pods.get(body["metadata"]["uid"]))
+        pod = pods.read(body, self._state.pods.get(body["metadata"]["uid"]), minor=self._state.kubernetes_minor)
         if not (member := self._match(pod, body)):
             return pod.cost
         family = self._families.get(member.family_key) or Family()
@@ -136,8 +138,18 @@ class Pricer:
             result = rule.evaluate(member.body, owner)
             if isinstance(result, Failed):
                 member.failures[rule] = result
+                if result.over_limit:
+                    _fail_closed(member, rule, result)
             else:
                 member.charges[rule] = result
+
+
+def _fail_closed(member: Member, rule: Rule, failure: Failed) -> None:
+    """A tenant must gain nothing by padding a pod until its rule cannot price it."""
+    if member.pod.gated:
+        member.pending = f"UsageRule {rule.name} cannot price it: {failure.why}; shorten what that expression reads"
+    else:
+        member.charges[rule] = dict.fromkeys(rule.charge, _FILLS_A_QUOTA)
 
 
 def _do_without_owner(family: Family, member: Member, rule: Rule, claim: Claim, store: OwnerStore) -> None:

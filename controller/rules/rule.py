@@ -9,7 +9,7 @@ import pydantic
 from podgate.api.raw import Json, Labels
 from podgate.api.usage_rule import UsageRuleSpec
 from podgate.controller.pods import Pod, Price
-from podgate.controller.rules.expression import Expression, ExpressionError
+from podgate.controller.rules.expression import Expression, ExpressionError, OverLimit
 from podgate.controller.status.problem import Problem
 from podgate.core import quantity, selectors, usage
 from podgate.core.frozen import freeze
@@ -38,6 +38,7 @@ class Claim(NamedTuple):
 @dataclass(frozen=True)
 class Failed:
     why: str
+    over_limit: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class Rule:
             try:
                 amounts[resource] = expression.amount({"pod": pod, "owner": owner})
             except ExpressionError as error:
-                return Failed(f"spec.charge[{resource}]: {error}")
+                return Failed(f"spec.charge[{resource}]: {error}", isinstance(error, OverLimit))
         return amounts
 
     def _believes(self, claim: Claim | None) -> bool:

@@ -18,9 +18,12 @@ def describe(source: RuleSource, body: Json) -> UsageRuleStatus:
     failed = [member for member in matched if rule in member.failures]
     degraded = Condition.of("Degraded", False, "Evaluated")
     if failed:
-        first = min(failed, key=lambda member: (member.pod.created, member.pod.uid))
+        # Those past a limit come first, since they hold other pods up.
+        too_large = [member for member in failed if member.failures[rule].over_limit]
+        fate = "too large to price, so waiting or blocking quotas" if too_large else "charged without this rule"
+        first = min(too_large or failed, key=lambda member: (member.pod.created, member.pod.uid))
         message = (
-            f"{words.count(len(failed), 'pod')} charged without this rule, "
+            f"{words.count(len(too_large or failed), 'pod')} {fate}, "
             f"such as {first.pod.namespace}/{first.pod.name}: {first.failures[rule].why}"
         )
         degraded = Condition.of("Degraded", True, "EvaluationFailed", message)

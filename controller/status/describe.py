@@ -4,16 +4,18 @@ import heapq
 from collections.abc import Mapping
 
 import podgate
+from podgate.api import names
 from podgate.api.common import Condition
-from podgate.api.gate import CertificateStatus, ClusterCounts, PodGateStatus, UnplacedPod
+from podgate.api.gate import FORMAT_VERSION, CertificateStatus, ClusterCounts, PodGateStatus, UnplacedPod
 from podgate.api.raw import Json
 from podgate.controller.process.admission import Health
 from podgate.controller.state import State
 from podgate.controller.status import describe_clusters
 from podgate.controller.status.trouble import Trouble
-from podgate.core import times
+from podgate.core import times, words
 
 _MOST_LISTED = 20
+_MIGRATING = f"{{}} of an earlier release must still get the label {names.GUARDED_LABEL}; the log says if one cannot"
 
 
 def install(
@@ -21,10 +23,12 @@ def install(
 ) -> PodGateStatus:
     problem = health.problem
     settled = health.generation == body["metadata"]["generation"]
+    unlabelled = len(state.trust.unlabelled)
     clusters = state.fleet.clusters.values()
     return PodGateStatus(
         observed_generation=health.generation or 0,
         version=podgate.__version__,
+        format_version=FORMAT_VERSION if state.trust.migrated or not unlabelled else None,
         leader=leader,
         waiting_pods=len(state.queue),
         unplaced_pods=_unplaced(state) or None,
@@ -37,7 +41,9 @@ def install(
             else Condition.of(
                 "Available", True, "Probed", "the API server calls the webhook and enforces the policies"
             ),
-            Condition.of("Progressing", not settled, "Settled" if settled else "ApplyingSpec"),
+            Condition.of("Progressing", True, "Migrating", _MIGRATING.format(words.count(unlabelled, "pod")))
+            if unlabelled and not state.trust.migrated
+            else Condition.of("Progressing", not settled, "Settled" if settled else "ApplyingSpec"),
             Condition.of("Degraded", True, next(iter(troubles)).value, "; also, ".join(troubles.values()))
             if troubles
             else Condition.of("Degraded", False, "Healthy"),

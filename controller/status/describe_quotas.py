@@ -13,7 +13,7 @@ from podgate.controller.owned.native_quotas import NativeStanding
 from podgate.controller.pods import Pod
 from podgate.controller.quota.ledger import Account
 from podgate.controller.state import State
-from podgate.controller.status import quota_view
+from podgate.controller.status import enforcement, quota_view
 from podgate.core import quantity, usage, words
 from podgate.core.quantity import Amounts
 
@@ -29,15 +29,28 @@ class Survey:
     waiting: Counter[str]
     would_wait: Counter[str] | None
     """Like `waiting`, by namespace. None outside Observe mode."""
+    ungated: frozenset[str] = frozenset()
+    """The quota's namespaces that are not enabled. A change to them is a change to their mirrors."""
 
 
 def survey(
-    state: State, account: Account, body: Json, standing: NativeStanding, would_wait: Counter[str] | None
+    state: State,
+    account: Account,
+    body: Json,
+    standing: NativeStanding,
+    would_wait: Counter[str] | None,
+    native_caps: Mapping[str, Json] | None = None,
 ) -> Survey:
+    """`native_caps` has the `hard` of each ResourceQuota in `standing.overlaps`."""
     hard = {key: str(amount) for key, amount in (dig(body, "spec", "hard") or {}).items()}
     used = _shown(account.used, hard) | {key: amount for key, amount in standing.used.items() if key in hard}
     waiting = quota_view.waiting_in(state, account)
     holders = {resource: state.pods.get(ticket.uids[0]) for resource, ticket in account.holds.items()}
+    enforced = enforcement.enforced(state, account.quota, account.namespaces)
+    ready = _ready(account, standing, enforced)
+    overlap = enforcement.overlap(
+        state, account.quota, standing.overlaps, native_caps or {}, replaces_them=ready.status == "True"
+    )
     status = QuotaStatus(
         hard=hard,
         used=used,
@@ -46,9 +59,9 @@ def survey(
         queue=_first(quota_view.in_order(state, account)) if waiting else None,
         held={resource: _queued(pod) for resource, pod in holders.items() if pod} or None,
         would_wait=None if would_wait is None else would_wait.total(),
-        conditions=[_ready(account, standing), _overlap(standing.overlaps)],
+        conditions=[ready, overlap, enforced],
     )
-    return Survey(status, waiting, would_wait)
+    return Survey(status, waiting, would_wait, frozenset(itertools.filterfalse(state.selects, account.namespaces)))
 
 
 def shared(account: Account, seen: Survey, taken: Sequence[str]) -> SharedPodQuotaStatus:
@@ -83,7 +96,10 @@ def mirror(state: State, account: Account, seen: Survey, namespace: str) -> PodQ
         queue=_first(quota_view.in_order(state, own_part)) if waiting else None,
         held={resource: pod for resource, pod in (whole.held or {}).items() if pod.namespace == namespace} or None,
         would_wait=None if seen.would_wait is None else seen.would_wait[namespace],
-        conditions=[condition for condition in whole.conditions or () if condition.type == "Ready"],
+        conditions=[
+            *(condition for condition in whole.conditions or () if condition.type == "Ready"),
+            enforcement.enforced(state, account.quota, [namespace]),
+        ],
     )
 
 
@@ -103,19 +119,11 @@ def _first(pods: Iterable[Pod]) -> list[QueuedPod] | None:
     return [_queued(pod) for pod in itertools.islice(pods, _QUEUE_SHOWN)] or None
 
 
-def _ready(account: Account, standing: NativeStanding) -> Condition:
+def _ready(account: Account, standing: NativeStanding, enforced: Condition) -> Condition:
     if account.quota.problem:
         return Condition.of("Ready", False, "InvalidAmount", account.quota.problem)
     if standing.problem:
         return Condition.of("Ready", False, *standing.problem)
+    if enforced.reason in enforcement.NOT_GATED:
+        return Condition.of("Ready", False, enforced.reason, enforced.message)
     return Condition.of("Ready", True, "Counted", "every pod that this quota covers is counted")
-
-
-def _overlap(overlaps: Sequence[str]) -> Condition:
-    if not overlaps:
-        return Condition.of("NativeOverlap", False, "NoOverlap")
-    message = (
-        f"ResourceQuota {words.some(overlaps)} caps the same resources and counts waiting pods, so it will reject pods "
-        "before they can wait; remove those keys from it, or delete it"
-    )
-    return Condition.of("NativeOverlap", True, "SameResources", message)

@@ -101,7 +101,8 @@ class QuotaReporter:
             self._events.note(verdicts)
             would_wait = Counter(pod.namespace for pod, _ in verdicts)
         standing = self.native_quotas.standing(body, account.namespaces, account.quota.hard)
-        survey = describe_quotas.survey(self._state, account, body, standing, would_wait)
+        caps = {name: self._native_caps(*name.split("/")) for name in standing.overlaps}
+        survey = describe_quotas.survey(self._state, account, body, standing, would_wait, caps)
         if not key.shared:
             return survey.status
         if survey != self._surveys.get(key.name):
@@ -109,6 +110,9 @@ class QuotaReporter:
             for namespace in account.namespaces:
                 self._copies.add(QuotaKey(namespace, MIRROR.name(key.name)))
         return describe_quotas.shared(account, survey, self._mirrors.taken(key.name))
+
+    def _native_caps(self, namespace: str, name: str) -> Json:
+        return dig(self._sources.native_quotas.get(name, namespace), "spec", "hard") or {}
 
     async def _report_mirror(self, key: QuotaKey) -> None:
         body, name = self._body(key), self._mirrored(key) or ""

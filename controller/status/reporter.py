@@ -63,7 +63,9 @@ class Reporter:
             await asyncio.sleep(_ROUND_SECONDS)
 
     def troubles(self) -> dict[trouble.Trouble, str]:
-        return trouble.find(self._state, self._admission.health, self._sources.informers, self._certificates.not_after)
+        health, informers = self._admission.health, self._sources.informers
+        contested = self._client.fights.current() if self._client.fights else ()
+        return trouble.find(self._state, health, informers, self._certificates.not_after, contested)
 
     def _take_due(self) -> set[_Key]:
         state, sources = self._state, self._sources
@@ -82,6 +84,8 @@ class Reporter:
                 try:
                     if status := self._describers[cache](body):
                         await write.write(self._client, cache.resource, body, status)
+                except errors.Contested:
+                    self._failed.add(key)
                 except errors.KubeError as error:
                     log.warning("cannot write the status of %s %r: %r", cache.resource.kind, name, str(error))
                     self._failed.add(key)

@@ -1,11 +1,12 @@
 """Why the PodGate is Degraded: what keeps podgate from doing its job now, or soon will."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from podgate.controller.process.admission import Health
 from podgate.controller.state import State
 from podgate.core import times, words
+from podgate.kube import errors
 from podgate.kube.informer import Informer
 
 _EXPIRY_WARNING_SECONDS = 7 * 86400
@@ -17,12 +18,16 @@ class Trouble(StrEnum):
     WEBHOOK_UNREACHABLE = "WebhookUnreachable"
     WATCH_BROKEN = "WatchBroken"
     PROBE_FAILED = "ProbeFailed"
+    POD_UNREADABLE = "PodUnreadable"
+    OBJECT_CONTESTED = "ObjectContested"
     CERTIFICATE_EXPIRING = "CertificateExpiring"
     CLUSTER_NOT_CONNECTED = "ClusterNotConnected"
     RELEASE_REFUSED = "ReleaseRefused"
 
 
-def find(state: State, health: Health, informers: Iterable[Informer], not_after: float | None) -> dict[Trouble, str]:
+def find(
+    state: State, health: Health, informers: Iterable[Informer], not_after: float | None, contested: Sequence[str] = ()
+) -> dict[Trouble, str]:
     """Return a sentence for each present trouble, the gravest first."""
     found = {}
     if health.problem and is_webhook_failure(health.problem):
@@ -35,6 +40,16 @@ def find(state: State, health: Health, informers: Iterable[Informer], not_after:
     if broken := next((informer for informer in informers if informer.error), None):
         found[Trouble.WATCH_BROKEN] = (
             f"no pod is released while the controller cannot watch {broken.resource.plural}: {broken.error}"
+        )
+    if unreadable := [state.pods[uid] for uids in state.ledger.unreadable.values() for uid in uids]:
+        named = words.some(sorted(f"{pod.namespace}/{pod.name} ({pod.problem})" for pod in unreadable), 3)
+        found[Trouble.POD_UNREADABLE] = (
+            f"podgate cannot read pod {named}, so the quotas of that namespace release nothing; delete the pod"
+        )
+    if contested:
+        found[Trouble.OBJECT_CONTESTED] = (
+            f"another writer keeps undoing podgate's changes to {words.some(contested, 3)}; "
+            "`kubectl get -o yaml --show-managed-fields` names it: make it leave those fields alone"
         )
     if not_after and not_after - state.clock() < _EXPIRY_WARNING_SECONDS:
         found[Trouble.CERTIFICATE_EXPIRING] = (
@@ -53,4 +68,4 @@ def find(state: State, health: Health, informers: Iterable[Informer], not_after:
 
 def is_webhook_failure(message: str) -> bool:
     """Whether the API server says that it got no answer from the webhook to a probe."""
-    return 'failed calling webhook "probe.podgate.dev"' in message
+    return errors.is_webhook_failure(message, "probe.podgate.dev")

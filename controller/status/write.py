@@ -4,7 +4,7 @@ import time
 
 from podgate.api.common import Status
 from podgate.api.raw import Json, dig
-from podgate.core import fields, times
+from podgate.core import fields, times, words
 from podgate.kube import errors
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import Resource
@@ -17,6 +17,7 @@ def stamped(status: Status, body: Json, now: float) -> Json:
     for condition in result.get("conditions", ()):
         since = dig(before.get((condition["type"], condition["status"])), "lastTransitionTime")
         condition |= {
+            "message": words.printable(condition.get("message", "")),
             "lastTransitionTime": since or times.show(now),
             "observedGeneration": result["observedGeneration"],
         }

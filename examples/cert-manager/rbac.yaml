@@ -13,3 +13,4 @@ metadata: {name: podgate-issued-tls, namespace: podgate-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podgate-issued-tls}
 subjects:
   - {kind: ServiceAccount, name: podgate, namespace: podgate-system}
+  - {kind: ServiceAccount, name: podgate-webhook, namespace: podgate-system}

@@ -14,7 +14,7 @@ spec:
     plural: podbindings
     singular: podbinding
     categories:
-    - podgate
+    - podgate-all
     shortNames:
     - pb
   versions:

@@ -14,7 +14,7 @@ spec:
     plural: podgates
     singular: podgate
     categories:
-    - podgate
+    - podgate-all
   versions:
   - name: v1alpha1
     served: true
@@ -233,6 +233,10 @@ spec:
               version:
                 description: The version of the leading controller.
                 type: string
+              formatVersion:
+                description: 2 once every pod that podgate has let in has the label podgate.dev/guarded. Absent
+                  until then.
+                type: integer
               leader:
                 description: The controller that holds the Lease.
                 type: string

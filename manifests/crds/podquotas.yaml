@@ -14,7 +14,7 @@ spec:
     plural: podquotas
     singular: podquota
     categories:
-    - podgate
+    - podgate-all
     shortNames:
     - pq
   versions:

@@ -14,7 +14,7 @@ spec:
     plural: sharedpodquotas
     singular: sharedpodquota
     categories:
-    - podgate
+    - podgate-all
     shortNames:
     - spq
   versions:

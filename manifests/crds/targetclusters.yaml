@@ -14,7 +14,7 @@ spec:
     plural: targetclusters
     singular: targetcluster
     categories:
-    - podgate
+    - podgate-all
     shortNames:
     - tc
   versions:
@@ -158,7 +158,8 @@ spec:
                       maxLength: 317
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     value:
-                      description: What a toleration with the operator Equal must also name.
+                      description: What a toleration with the operator Equal must also name, or the integer that
+                        Gt and Lt compare.
                       type: string
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -218,17 +219,21 @@ spec:
                       type: string
                       maxLength: 317
                     operator:
-                      description: Equal, the default, compares the value. Exists takes any value.
+                      description: Equal, the default, compares the value. Exists takes any value. Gt and Lt take
+                        a taint whose value is a greater or a lesser integer; in a toleration that pods get, they
+                        need the feature gate TaintTolerationComparisonOperators.
                       type: string
                       enum:
                       - Equal
                       - Exists
+                      - Gt
+                      - Lt
                       - ''
                     value:
-                      description: The taint's value, for Equal.
+                      description: The taint's value, for Equal, or the integer to compare it with.
                       type: string
                       maxLength: 63
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$|^(0|-?[1-9][0-9]{0,18})$
                     effect:
                       description: The taint's effect. Without it, every effect.
                       type: string
@@ -251,6 +256,11 @@ spec:
                     rule: self.?operator.orValue('') != 'Exists' || self.?value.orValue('') == ''
                   - message: tolerationSeconds needs the effect NoExecute
                     rule: '!has(self.tolerationSeconds) || self.?effect.orValue('''') == ''NoExecute'''
+                  - message: Gt and Lt each need an integer of 64 bits as the value, with no leading zero
+                    rule: '!(self.?operator.orValue('''') in [''Gt'', ''Lt'']) || has(self.value) && self.value.matches(''^(0|-?[1-9][0-9]{0,18})$'')
+                      && string(int(self.value)) == self.value'
+                  - message: only Gt and Lt take a negative value; use one of them, or remove the -
+                    rule: self.?operator.orValue('') in ['Gt', 'Lt'] || !self.?value.orValue('').startsWith('-')
                 maxItems: 32
               schedulingTimeoutSeconds:
                 description: How long a remote cluster has to bind a pod before the next cluster is tried.

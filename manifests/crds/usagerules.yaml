@@ -14,7 +14,7 @@ spec:
     plural: usagerules
     singular: usagerule
     categories:
-    - podgate
+    - podgate-all
   versions:
   - name: v1alpha1
     served: true

@@ -16,7 +16,7 @@ groups:
         annotations:
           summary: No controller leads, so no pod is released.
       - alert: PodgateDegraded
-        expr: max by (reason) (podgate_degraded{reason=~"WebhookUnreachable|WatchBroken|ProbeFailed"}) == 1
+        expr: max by (reason) (podgate_degraded{reason=~"WebhookUnreachable|WatchBroken|ProbeFailed|PodUnreadable|ObjectContested"}) == 1
         for: 2m
         labels: {severity: critical}
         annotations:

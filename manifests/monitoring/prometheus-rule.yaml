@@ -25,7 +25,8 @@ spec:
       annotations:
         summary: No controller leads, so no pod is released.
     - alert: PodgateDegraded
-      expr: max by (reason) (podgate_degraded{reason=~"WebhookUnreachable|WatchBroken|ProbeFailed"}) == 1
+      expr: max by (reason) (podgate_degraded{reason=~"WebhookUnreachable|WatchBroken|ProbeFailed|PodUnreadable|ObjectContested"})
+        == 1
       for: 2m
       labels:
         severity: critical

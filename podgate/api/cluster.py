@@ -23,7 +23,7 @@ class Taint(Model):
     key: LabelKey
     """What a toleration must name."""
     value: LabelValue | None = None
-    """What a toleration with the operator Equal must also name."""
+    """What a toleration with the operator Equal must also name, or the integer that Gt and Lt compare."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
     """NoSchedule and NoExecute keep out new pods that do not tolerate the taint. PreferNoSchedule only lowers
     the cluster's score for them."""

@@ -9,7 +9,8 @@ from podgate.api import base, names
 from podgate.api.kinds import Column, Kind
 from podgate.api.raw import Json
 
-CATEGORY = "podgate"
+CATEGORY = "podgate-all"
+"""Not `podgate`, which is the kind: kubectl would read `delete podgate --all` as every resource of ours."""
 _VALIDATIONS = "x-kubernetes-validations"
 
 
@@ -25,7 +26,7 @@ def crd(kind: Kind) -> Json:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{kind.plural}.{names.GROUP}", "labels": {"app.kubernetes.io/name": "podgate"}},
+        "metadata": {"name": f"{kind.plural}.{names.GROUP}", "labels": dict(names.INSTALL_LABELS)},
         "spec": {
             "group": names.GROUP,
             "scope": "Namespaced" if kind.namespaced else "Cluster",

@@ -7,6 +7,9 @@ from pydantic import Field
 from podgate.api import names
 from podgate.api.base import Model
 from podgate.api.common import LabelKey, LabelSelector, Status, Timestamp
+from podgate.api.raw import Json, dig
+
+FORMAT_VERSION = 2
 
 
 class NodeNameSettings(Model):
@@ -72,6 +75,8 @@ class UnplacedPod(Model):
 class PodGateStatus(Status):
     version: str | None = None
     """The version of the leading controller."""
+    format_version: int | None = None
+    """2 once every pod that podgate has let in has the label podgate.dev/guarded. Absent until then."""
     leader: str | None = None
     """The controller that holds the Lease."""
     waiting_pods: int | None = None
@@ -84,3 +89,8 @@ class PodGateStatus(Status):
     """The webhook's serving certificate."""
     clusters: ClusterCounts | None = None
     """The TargetClusters."""
+
+
+def is_migrated(podgate: Json | None) -> bool:
+    """Whether every pod is in today's format. An older leader drops the field when it writes the status."""
+    return (dig(podgate, "status", "formatVersion") or 1) >= FORMAT_VERSION

@@ -9,13 +9,18 @@ API_VERSION: Final = f"{GROUP}/{VERSION}"
 
 # The install.
 NAMESPACE: Final = "podgate-system"
+INSTALL_LABELS: Final = {"app.kubernetes.io/name": "podgate"}
 NEVER_GATED: Final = ("kube-system", NAMESPACE)
 SERVICE_ACCOUNT: Final = "podgate"
 USERNAME: Final = f"system:serviceaccount:{NAMESPACE}:{SERVICE_ACCOUNT}"
+WEBHOOK_SERVICE_ACCOUNT: Final = "podgate-webhook"
 PODGATE: Final = "default"
 LEASE: Final = "podgate"
 TLS_SECRET: Final = "podgate-tls"
 WEBHOOK_CONFIGURATION: Final = "podgate"
+POD_GUARD: Final = "podgate-guard-pods"
+POLICY_BINDINGS: Final = (POD_GUARD, "podgate-guard-surge", "podgate-placement-at-creation")
+"""Those that the controller narrows to the gated namespaces."""
 CONTROLLER_SERVICE: Final = "podgate-controller"
 WEBHOOK_SERVICE: Final = "podgate-webhook"
 
@@ -32,6 +37,8 @@ CLASS_LABEL: Final = "podgate.dev/class"
 GROUP_LABEL: Final = "podgate.dev/group"
 GROUP_SIZE_ANNOTATION: Final = "podgate.dev/group-size"
 ADMIRALTY_PREFIX: Final = "multicluster.admiralty.io/"
+KEY_PREFIXES: Final = (f"{GROUP}/", ADMIRALTY_PREFIX)
+"""Those of the labels and annotations that speak to podgate."""
 
 # Written by a kubelet.
 MIRROR_ANNOTATION: Final = "kubernetes.io/config.mirror"
@@ -40,10 +47,14 @@ MIRROR_ANNOTATION: Final = "kubernetes.io/config.mirror"
 CREATOR_ANNOTATION: Final = "podgate.dev/created-by"
 RESOLVED_ANNOTATION: Final = "podgate.dev/resolved-constraints"
 NODE_NAME_ANNOTATION: Final = "podgate.dev/node-name"
+OWN_TOLERATION_ANNOTATION: Final = "podgate.dev/own-toleration"
+"""On a pod whose author had already written the toleration that stands in for a nodeName."""
 DELEGATOR_ANNOTATION: Final = "podgate.dev/delegated-by"
 
 # Written by the controller.
 CLUSTER_LABEL: Final = "podgate.dev/cluster"
+GUARDED_LABEL: Final = "podgate.dev/guarded"
+"""On each pod that has an entry. The admission policies match it in every namespace."""
 JUDGED_ANNOTATION: Final = "podgate.dev/judged-by"
 GROUP_CUTOFF_ANNOTATION: Final = "podgate.dev/group-cutoff"
 ADDRESS_ANNOTATION: Final = "podgate.dev/address"

@@ -20,7 +20,7 @@ from podgate.api.scheduling import (
 )
 
 # These would change what podgate or the kubelet takes the pod for.
-_RESERVED = (f"{names.GROUP}/", names.ADMIRALTY_PREFIX, "kubernetes.io/config.")
+_RESERVED = (*names.KEY_PREFIXES, "kubernetes.io/config.")
 _UNRESERVED = (
     f"self.all(key, {' && '.join(f'!key.startsWith({prefix!r})' for prefix in _RESERVED)})",
     f"a class cannot set keys that start with {' or '.join(_RESERVED)}; remove them",

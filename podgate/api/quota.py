@@ -23,11 +23,13 @@ NATIVE_PATTERN = (
     r"|secrets|replicationcontrollers|resourcequotas|.+\.(storageclass\.storage|deviceclass\.resource)\.k8s\.io/.+)$"
 )
 _NATIVE = re.compile(NATIVE_PATTERN)
+POD_OBJECTS = "count/pods"
+"""In a ResourceQuota this key bounds the pods that exist. In podgate's quotas, waiting pods do not count against it."""
 
 
 def is_native(key: str) -> bool:
     """Whether a key of `hard` caps something that cannot wait behind a gate, and so is left to a ResourceQuota."""
-    return key != "count/pods" and _NATIVE.match(key) is not None
+    return key != POD_OBJECTS and _NATIVE.match(key) is not None
 
 
 # No schema type admits all of 2, 0.5 and "500m", as a ResourceQuota does. The policy podgate-quotas checks these.

@@ -4,12 +4,22 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, model_validator
 
 from podgate.api.base import Model, rules
 from podgate.api.common import LABEL_KEY_PATTERN, LabelKey, LabelMap, LabelSelector, LabelValue, ObjectName
 
 _INT32_MAX = 2**31 - 1
+COMPARISONS = ("Gt", "Lt")
+"""The operators with which a toleration compares integers, from Kubernetes 1.35."""
+_INTEGER = "0|-?[1-9][0-9]{0,18}"
+_NEEDS_INTEGER = "Gt and Lt each need an integer of 64 bits as the value, with no leading zero"
+_NEEDS_LABEL_VALUE = "only Gt and Lt take a negative value; use one of them, or remove the -"
+
+
+def comparable(value: str | None) -> int | None:
+    """Return the value of a taint or a toleration as Gt and Lt read it. A node selector's Gt is less strict."""
+    return int(value) if value and re.fullmatch(_INTEGER, value) and -(2**63) <= int(value) < 2**63 else None
 
 
 def _cel(*checks: tuple[str, str]) -> ConfigDict:
@@ -52,6 +62,9 @@ def _check_selector(selector: LabelSelector) -> LabelSelector:
 _Key = Annotated[LabelKey, AfterValidator(_check_key)]
 _Labels = Annotated[LabelMap, AfterValidator(check_keys)]
 Selector = Annotated[LabelSelector, AfterValidator(_check_selector)]
+_TolerationValue = Annotated[
+    str, Field(max_length=63, pattern=f"{TypeAdapter(LabelValue).json_schema()['pattern']}|^({_INTEGER})$")
+]
 _Weight = Annotated[int, Field(ge=1, le=100)]
 
 
@@ -182,14 +195,22 @@ class Toleration(Model):
             "!has(self.tolerationSeconds) || self.?effect.orValue('') == 'NoExecute'",
             "tolerationSeconds needs the effect NoExecute",
         ),
+        (
+            "!(self.?operator.orValue('') in ['Gt', 'Lt']) || has(self.value) "
+            f"&& self.value.matches('^({_INTEGER})$') && string(int(self.value)) == self.value",
+            _NEEDS_INTEGER,
+        ),
+        ("self.?operator.orValue('') in ['Gt', 'Lt'] || !self.?value.orValue('').startsWith('-')", _NEEDS_LABEL_VALUE),
     )
 
     key: str | None = Field(None, max_length=317)
     """The taint's key. Without it, every key; the operator must then be Exists."""
-    operator: Literal["Equal", "Exists", ""] | None = None
-    """Equal, the default, compares the value. Exists takes any value."""
-    value: LabelValue | None = None
-    """The taint's value, for Equal."""
+    operator: Literal["Equal", "Exists", "Gt", "Lt", ""] | None = None
+    """Equal, the default, compares the value. Exists takes any value. Gt and Lt take a taint whose value is a greater
+    or a lesser integer; in a toleration that pods get, they need the feature gate
+    TaintTolerationComparisonOperators."""
+    value: _TolerationValue | None = None
+    """The taint's value, for Equal, or the integer to compare it with."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute", ""] | None = None
     """The taint's effect. Without it, every effect."""
     toleration_seconds: int | None = Field(None, ge=-(2**63), lt=2**63)
@@ -203,6 +224,10 @@ class Toleration(Model):
             raise ValueError("a toleration needs a key, or the operator Exists to tolerate every taint")
         if self.operator == "Exists" and self.value:
             raise ValueError("the operator Exists takes no value; remove it, or use Equal")
+        if self.operator in COMPARISONS and comparable(self.value) is None:
+            raise ValueError(_NEEDS_INTEGER)
+        if self.operator not in COMPARISONS and (self.value or "").startswith("-"):
+            raise ValueError(_NEEDS_LABEL_VALUE)
         if self.toleration_seconds is not None and self.effect != "NoExecute":
             raise ValueError("tolerationSeconds needs the effect NoExecute")
         return self

@@ -1,14 +1,19 @@
 """`podgate import`: podgate's quotas for those that a cluster has now. It only reads."""
 
 import itertools
+import sys
 
 import click
 
 import podgate.manifests
+from podgate.api import names
 from podgate.api.raw import Json
 from podgate.cli import options, show
 from podgate.controller.owned.dependents import NATIVE_QUOTA
-from podgate.core import importing
+from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.state import State
+from podgate.controller.status import enforcement
+from podgate.core import importing, selectors, words
 from podgate.core.importing import Imported
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
@@ -31,11 +36,13 @@ async def import_quotas(client: Client) -> None:
     """
     namespace = options.given_namespace()
     kinds = [resources.RESOURCE_QUOTAS, AAQ_QUOTAS, *([] if namespace else [AAQ_CLUSTER_QUOTAS])]
-    found = [(kind, body) for kind in kinds for body in await _list(client, kind, namespace) if not _is_copy(body)]
+    found = [(kind, body) for kind in kinds for body in await _list(client, kind, namespace) if not _is_managed(body)]
     if not found:
         click.echo(
             f"There is no quota to import in {f'namespace {namespace}' if namespace else 'this cluster'}.", err=True
         )
+        return
+    gating = await _gating(client)
     originals = {_path(body["metadata"]) for _, body in found}
     printed: set[str] = set()
     for kind, body in found:
@@ -45,7 +52,32 @@ async def import_quotas(client: Client) -> None:
             metadata = next(choice for choice in choices if _path(choice) not in originals)
         printed.add(_path(metadata))
         convert = importing.namespaced if kind.namespaced else importing.cluster_wide
-        _print(f"{kind.kind} {_path(body['metadata'])}", convert(metadata, body.get("spec") or {}))
+        imported = convert(metadata, body.get("spec") or {})
+        if imported.manifest and (warning := _why_not_enforced(gating, imported.manifest)):
+            imported = Imported(imported.manifest, [f"{warning}. Keep the original until then.", *imported.notes])
+        _print(f"{kind.kind} {_path(body['metadata'])}", imported)
+
+
+async def _gating(client: Client) -> State | str:
+    """Return a state that knows the settings and the namespaces, or else what to say of every quota."""
+    try:
+        podgate = await client.find(resources.PODGATES, names.PODGATE)
+        namespaces = await client.items(resources.NAMESPACES)
+    except errors.Forbidden:
+        return "Cannot check that it will be enforced; apply it, and wait for its condition Enforced to be True"
+    if podgate is None:
+        return "It is not enforced, since podgate does not run in this cluster; install it, and enable the namespace"
+    return enforcement.state_of(podgate, namespaces)
+
+
+def _why_not_enforced(gating: State | str, manifest: Json) -> str | None:
+    if isinstance(gating, str):
+        return gating
+    key = QuotaKey.of(manifest)
+    gating.set_quota(key, manifest)
+    account = gating.ledger.accounts[key]
+    found = enforcement.enforced(gating, account.quota, account.namespaces)
+    return found.message[0].upper() + found.message[1:] if found.status == "False" else None
 
 
 async def _list(client: Client, resource: Resource, namespace: str | None) -> list[Json]:
@@ -55,9 +87,11 @@ async def _list(client: Client, resource: Resource, namespace: str | None) -> li
         return []
 
 
-def _is_copy(body: Json) -> bool:
-    """Whether podgate or AAQ keeps this object on behalf of a quota of its own."""
-    return bool(NATIVE_QUOTA.owner_of(body)) or _AAQ_COPY_LABEL in (body["metadata"].get("labels") or {})
+def _is_managed(body: Json) -> bool:
+    """Whether this object is part of podgate's install, or is kept on behalf of a quota of podgate's or AAQ's."""
+    namespace, labels = body["metadata"].get("namespace"), body["metadata"].get("labels") or {}
+    installed = namespace == names.NAMESPACE and selectors.has_all(names.INSTALL_LABELS, labels)
+    return installed or bool(NATIVE_QUOTA.owner_of(body)) or _AAQ_COPY_LABEL in labels
 
 
 def _path(metadata: Json) -> str:
@@ -68,5 +102,8 @@ def _print(source: str, imported: Imported) -> None:
     show.line("---")
     for note in (f"From {source}.", *imported.notes):
         show.line(f"# {note}")
+    if not sys.stdout.isatty():  # No one reads the comments that go to kubectl.
+        for note in imported.notes:
+            click.echo(words.printable(f"{source}: {note}"), err=True)
     if imported.manifest:
         click.echo(podgate.manifests.dump([imported.manifest]), nl=False)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import podgate
+from podgate.core.words import printable
 from podgate.kube import errors
 
 _MODULES = {
@@ -41,17 +42,21 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except errors.KubeError as error:
-            raise click.ClickException(_one_line(error)) from error
+            raise click.ClickException(printable(_one_line(error))) from error
+        except click.UsageError:
+            raise
+        except click.ClickException as error:  # It may quote a policy's refusal, or another cluster.
+            raise click.ClickException("\n".join(map(printable, error.format_message().split("\n")))) from error
 
 
 def _one_line(error: errors.KubeError) -> str:
     words = " ".join(str(error).split())
-    if isinstance(error, errors.ApiError):
-        if error.status == 404 and "/podgate.dev/" in error.path and '"' not in words:
+    if isinstance(error, errors.ApiError) and not errors.is_admission_denial(error):
+        if errors.is_not_served(error) and error.path.startswith("/apis/podgate.dev/"):
             return "podgate is not installed in this cluster; install it with `podgate manifests | kubectl apply -f -`"
         if error.status == 401:
             return f"the API server does not accept your credentials ({words}); log in again, or use another --context"
-        if error.status == 403:
+        if error.status == 403 and not errors.is_namespace_terminating(error):
             return f"{words}; ask an admin for that right, or use another --context"
     return words
 

@@ -9,6 +9,7 @@ import click
 
 from podgate.kube import credentials
 from podgate.kube.client import Client
+from podgate.kube.login import Impersonation
 
 output = click.option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The format of the report."
@@ -22,10 +23,21 @@ def _connected(namespace_help: str | None, command: _Command) -> Callable[..., N
     @click.option("--kubeconfig", metavar="FILE", help="The kubeconfig to use, in place of $KUBECONFIG.")
     @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
     @click.option("-n", "--namespace", metavar="NAME", help=namespace_help, hidden=namespace_help is None)
+    @click.option("--as", "as_user", metavar="USER", default="", help="A user to impersonate in this cluster.")
+    @click.option("--as-group", metavar="GROUP", multiple=True, help="A group to impersonate. Repeatable.")
+    @click.option("--as-uid", metavar="UID", default="", help="A UID to impersonate.")
     @functools.wraps(command)
-    def run(kubeconfig: str | None, context: str | None, namespace: str | None, **arguments: Any) -> None:
+    def run(
+        kubeconfig: str | None,
+        context: str | None,
+        namespace: str | None,
+        as_user: str = "",
+        as_group: tuple[str, ...] = (),
+        as_uid: str = "",
+        **arguments: Any,
+    ) -> None:
         async def connect_and_run() -> None:
-            found = await credentials.load(kubeconfig, context)
+            found = await credentials.load(kubeconfig, context, Impersonation(as_user, as_group, as_uid))
             found.namespace = namespace or found.namespace
             async with Client(found) as client:
                 await command(client, **arguments)

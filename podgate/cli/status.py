@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import sys
+from collections import defaultdict
 
 import click
 
@@ -10,13 +11,13 @@ from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli import bar, leadership, options, show
 from podgate.controller.owned.dependents import MIRROR
-from podgate.core import fields
+from podgate.core import fields, words
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
 
 _WATCH_SECONDS = 2
 _COUNTS = {"WAITING": "waitingPods", "WOULD WAIT": "wouldWait", "NAMESPACES": "namespaceCount"}
-_TROUBLE = {"Ready": "False", "NativeOverlap": "True", "Mirrored": "False"}
+_TROUBLE = {"Ready": "False", "Enforced": "False", "NativeOverlap": "True", "Mirrored": "False"}
 
 
 @click.command()
@@ -138,10 +139,15 @@ def _print_quotas(heading: str, quotas: list[Json]) -> None:
         rows += [("", *row, *[""] * len(counts)) for row in rest]
     show.line()
     show.table((heading, "RESOURCE", "USED", "HARD", "", *counts), rows)
+    concerned: defaultdict[str, set[str]] = defaultdict(set)  # By message: in Observe mode all have the same one.
     for quota in quotas:
         for type, bad in _TROUBLE.items():
             if (condition := _condition(quota, type)).get("status") == bad:
-                show.line(f"Warning: {_name(quota)}: {condition['message']}")
+                concerned[condition["message"]].add(_name(quota))
+    if concerned:
+        show.line()
+    for message, found in concerned.items():
+        show.line(f"Warning: {words.some(sorted(found))}: {message}")
 
 
 def _name(quota: Json) -> str:

@@ -3,7 +3,9 @@
 import json
 from typing import NamedTuple
 
-from podgate.core import memo, wire
+from pydantic_core import from_json
+
+from podgate.core import memo
 
 _FIRST_REST_SECONDS = 5
 _LONGEST_REST_SECONDS = 300
@@ -47,7 +49,7 @@ class Attempts(NamedTuple):
 def read(text: str | None) -> Attempts:
     """What is not a record counts as none."""
     try:
-        record = wire.loads((text or "").encode())
+        record = from_json((text or "").encode())
         refusals = tuple(
             Refusal(cluster, _number(each["times"], 1), str(each["words"]), _number(each["retryAt"], 0))
             for cluster, each in record["refusals"].items()

@@ -8,6 +8,7 @@ from podgate.api import names
 from podgate.api.placement_class import PlacementClassSpec
 from podgate.api.raw import Json, Labels, dig
 from podgate.api.rollout import Rollout
+from podgate.api.scheduling import COMPARISONS
 from podgate.core import memo, selectors, typed_yaml
 
 MAX_CHARACTERS = 32 * 1024
@@ -16,6 +17,7 @@ MAX_CHARACTERS = 32 * 1024
 POLICY_REVISIONS = f"{names.HISTORY_LABEL}=policy"
 """Selects the ControllerRevisions that hold policies."""
 
+_COMPARISONS_SINCE = 35
 _POLICY = ("pod", "cluster")
 _LABEL_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
 _MEANT_WHEN_EMPTY = ("labelSelector", "namespaceSelector", "preference", "cluster")
@@ -72,10 +74,12 @@ class PlacementClass:
         return int(self.spec.get("revisionHistoryLimit", PlacementClassSpec().revision_history_limit))
 
 
-def read(name: str, body: Json) -> PlacementClass:
+def read(name: str, body: Json, kubernetes_minor: int | None = None) -> PlacementClass:
     uid, written = dig(body, "metadata", "uid") or "", body.get("spec") or {}
     try:
-        return PlacementClass(name, uid, _checked(written))
+        spec = _checked(written)
+        _check_version(spec, kubernetes_minor)
+        return PlacementClass(name, uid, spec)
     except typed_yaml.Invalid as error:
         rest = {key: value for key, value in written.items() if key not in _POLICY}
         return PlacementClass(name, uid, lean(rest), str(error))
@@ -97,6 +101,16 @@ def _checked(written: Json) -> Json:
     if len(json.dumps(_policy_in(spec), separators=(",", ":"))) > MAX_CHARACTERS:
         raise typed_yaml.Invalid(f"its pod and cluster are over {MAX_CHARACTERS} characters of JSON; shorten them")
     return spec
+
+
+def _check_version(spec: Json, minor: int | None) -> None:
+    """The API server would refuse every pod that the webhook gave such a toleration."""
+    for index, toleration in enumerate(dig(spec, "pod", "tolerations") or ()):
+        if minor is not None and minor < _COMPARISONS_SINCE and toleration.get("operator") in COMPARISONS:
+            raise typed_yaml.Invalid(
+                f"Kubernetes 1.{minor} refuses pods that tolerate with {toleration['operator']}; use Equal or Exists",
+                ("pod", "tolerations", index),
+            )
 
 
 def _policy_in(spec: Json) -> Json:
@@ -122,12 +136,22 @@ class Catalog:
     def __init__(self) -> None:
         self.by_name: dict[str, PlacementClass] = {}
         self._revisions: dict[str, Policy] = {}
+        self._bodies: dict[str, Json] = {}
+        self._kubernetes_minor: int | None = None
 
     def set(self, name: str, body: Json | None) -> bool:
         """Take in a class or its deletion, and return whether that changes anything for pods."""
         if body is None:
+            self._bodies.pop(name, None)
             return self.by_name.pop(name, None) is not None
-        return self._keep(read(name, body))
+        self._bodies[name] = body
+        return self._keep(read(name, body, self._kubernetes_minor))
+
+    def set_kubernetes_minor(self, minor: int | None) -> bool:
+        """Likewise for the API server's version, which bounds what a class may give a pod."""
+        self._kubernetes_minor = minor
+        changes = [self.set(name, body) for name, body in self._bodies.items()]
+        return any(changes)
 
     def set_revision(self, name: str, policy: Policy | None) -> bool:
         """Likewise for a policy revision, by the name of its ControllerRevision."""

@@ -4,11 +4,13 @@ import functools
 import json
 from dataclasses import dataclass, field, replace
 
+from pydantic_core import from_json
+
 from podgate.api import names
 from podgate.api.placement_class import PlacementClassSpec
 from podgate.api.raw import Json, Labels
 from podgate.api.scheduling import ClusterConstraints, Constraints
-from podgate.core import classes, memo, typed_yaml, wire
+from podgate.core import classes, memo, typed_yaml
 
 FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
 MAX_SAVED_CHARACTERS = 64 * 1024
@@ -92,7 +94,7 @@ def stored(text: str | None) -> Resolved:
     if text is None:
         return _NOTHING
     try:
-        parts = wire.loads(text.encode())
+        parts = from_json(text.encode())
         written, spec, applied = (parts.get(source) for source in ("annotation", "spec", "class"))
         return Resolved(
             None if written is None else _normalised(typed_yaml.validate(written, ClusterConstraints)),

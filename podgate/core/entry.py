@@ -1,7 +1,8 @@
 """How a pod got past the door, as noted on it together with its UID.
 
-The API server chooses the UID after admission, and the guards keep tenants from adding the note later. So a pod that
-came in while no webhook answered cannot bring a valid one along, whatever else it brings.
+The API server chooses the UID after admission, so no new pod can bring a valid note along. The note is written with the
+label podgate.dev/guarded, and the guards let no tenant add that label, or edit the note of a pod that has it. So a pod
+with both has them from podgate, in whichever namespace it is.
 """
 
 from enum import StrEnum
@@ -22,6 +23,9 @@ class Entry(StrEnum):
 
 JUDGED = (Entry.RELEASED, Entry.OVERRIDE)
 """The entries of pods whose records podgate wrote itself."""
+
+GUARDED: Json = {names.GUARDED_LABEL: "true"}
+"""The label that goes with each note, for a patch."""
 
 _BY_WORD = {entry.value: entry for entry in Entry}
 

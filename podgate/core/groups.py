@@ -19,9 +19,9 @@ def read_size(annotations: Labels) -> Size:
     if text.isascii() and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= LARGEST:
         return Size(int(text))
     found = f"is {text[:20]!r}" if text else "is missing"
-    mend = f'set it to the number of pods in the group, from "1" to "{LARGEST}"'
+    fix = f'set it to the number of pods in the group, from "1" to "{LARGEST}"'
     return Size(
-        0, f"the pod has the label {names.GROUP_LABEL}, but annotation {names.GROUP_SIZE_ANNOTATION} {found}; {mend}"
+        0, f"the pod has the label {names.GROUP_LABEL}, but annotation {names.GROUP_SIZE_ANNOTATION} {found}; {fix}"
     )
 
 

@@ -1,11 +1,23 @@
 """Turn a ResourceQuota, or one of AAQ's quotas, into the podgate quota that means the same."""
 
+import re
 from dataclasses import dataclass
 
 from podgate.api import names, quota
 from podgate.api.raw import Json, dig
 
 _SHORT_VMI_NAMES = ("cpu/vmi", "memory/vmi")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_OWNERSHIP_KEY = re.compile(
+    r"app\.kubernetes\.io/(instance|managed-by)"  # Argo CD prunes by the first.
+    r"|([^/]+\.)?("
+    r"kubectl\.kubernetes\.io|applyset\.kubernetes\.io|addonmanager\.kubernetes\.io|config\.kubernetes\.io"
+    r"|config\.k8s\.io|hnc\.x-k8s\.io|helm\.sh|argoproj\.io|fluxcd\.io|k14s\.io|cattle\.io|kyverno\.io"
+    r"|configmanagement\.gke\.io|configsync\.gke\.io|capsule\.clastix\.io|pulumi\.com"
+    r")/.+"
+)
+"""The labels and annotations by which a tool tracks what it applied. It would prune a copy that had them, or merge
+into the copy what it last applied to the original."""
 
 
 @dataclass(frozen=True)
@@ -20,9 +32,7 @@ def namespaced(metadata: Json, spec: Json) -> Imported:
     converted, notes = _spec(spec)
     if metadata["namespace"] in names.NEVER_GATED:
         return Imported(None, [f"Left out: podgate never gates {metadata['namespace']}, so keep the original."])
-    return Imported(
-        _manifest("PodQuota", {"name": metadata["name"], "namespace": metadata["namespace"]}, converted), notes
-    )
+    return _imported("PodQuota", metadata, converted, notes)
 
 
 def cluster_wide(metadata: Json, spec: Json) -> Imported:
@@ -40,7 +50,7 @@ def cluster_wide(metadata: Json, spec: Json) -> Imported:
         notes.append(f"Left out: {key}: {amount}. A SharedPodQuota caps only pods; cap this in each namespace.")
     if not converted["hard"]:
         return Imported(None, [*notes, "Left out: it caps nothing that pods use."])
-    return Imported(_manifest("SharedPodQuota", {"name": metadata["name"]}, selection | converted), notes)
+    return _imported("SharedPodQuota", metadata, selection | converted, notes)
 
 
 def _spec(spec: Json) -> tuple[Json, list[str]]:
@@ -51,8 +61,23 @@ def _spec(spec: Json) -> tuple[Json, list[str]]:
             notes.append(f"{key} is now requests.{key}.")
     if of_machines := [key for key in hard if key.endswith("/vmi")]:
         notes.append(f"Only a UsageRule charges {', '.join(of_machines)}; see examples/kubevirt/.")
+    if quota.POD_OBJECTS in hard:
+        notes.append(
+            f"{quota.POD_OBJECTS} no longer bounds the number of pod objects, since waiting pods do not count. To keep "
+            f"that bound, keep a ResourceQuota with {quota.POD_OBJECTS}: {hard[quota.POD_OBJECTS]} and no other key "
+            "on pods. Raise it there to let pods wait."
+        )
     return {"hard": hard, **{field: spec[field] for field in ("scopes", "scopeSelector") if spec.get(field)}}, notes
 
 
-def _manifest(kind: str, metadata: Json, spec: Json) -> Json:
-    return {"apiVersion": names.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
+def _imported(kind: str, original: Json, spec: Json, notes: list[str]) -> Imported:
+    metadata = {key: original[key] for key in ("name", "namespace") if original.get(key)}
+    dropped: list[str] = []
+    for field in ("labels", "annotations"):
+        entries = original.get(field) or {}
+        if kept := {key: value for key, value in entries.items() if not _OWNERSHIP_KEY.fullmatch(key)}:
+            metadata[field] = kept
+        dropped += sorted(entries.keys() - kept.keys() - {_LAST_APPLIED})
+    if dropped:
+        notes = [*notes, f"Left out: {', '.join(dropped)}. The tool that wrote that would take the copy for its own."]
+    return Imported({"apiVersion": names.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}, notes)

@@ -1,11 +1,13 @@
-"""The scheduler's rules for selectors, node affinity and taints. They read a cluster just as they read a node."""
+"""The scheduler's rules for selectors, node affinity, taints and features. They read a cluster as they read a node."""
 
 from collections.abc import Iterable, Sequence
 
 from podgate.api.raw import Json, Labels, dig
-from podgate.core import selectors
+from podgate.api.scheduling import comparable
+from podgate.core import portable, selectors
 
 CORDON: Json = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+HOST_NETWORK_USER_NAMESPACES = "UserNamespacesHostNetworkSupport"
 _HEALTH_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
@@ -45,8 +47,31 @@ def tolerates(toleration: Json, taint: Json) -> bool:
     return (
         toleration.get("effect") in (None, "", taint["effect"])
         and toleration.get("key") in (None, "", taint["key"])
-        and (toleration.get("operator") == "Exists" or (toleration.get("value") or "") == (taint.get("value") or ""))
+        and _tolerates_value(toleration.get("operator") or "Equal", toleration.get("value"), taint.get("value"))
     )
+
+
+def _tolerates_value(operator: str, own: str | None, taints: str | None) -> bool:
+    match operator:
+        case "Equal":
+            return (own or "") == (taints or "")
+        case "Gt" | "Lt":
+            limit, value = comparable(own), comparable(taints)
+            return limit is not None and value is not None and (value > limit if operator == "Gt" else value < limit)
+    return operator == "Exists"
+
+
+def needed_features(spec: Json) -> frozenset[str]:
+    """Return what a node must list in `status.declaredFeatures` to be given a pod with this spec."""
+    containers = portable.containers(spec)
+    rules = (rule for each in containers for rule in each.get("restartPolicyRules") or ())
+    mounts = (mount for each in containers for mount in each.get("volumeMounts") or ())
+    uses = {
+        "RestartAllContainersOnContainerExits": any(rule.get("action") == "RestartAllContainers" for rule in rules),
+        HOST_NETWORK_USER_NAMESPACES: spec.get("hostNetwork") and spec.get("hostUsers") is False,
+        "VolumeBindMountOptions": any(mount.get("bindMountOptions") for mount in mounts),
+    }
+    return frozenset(feature for feature, used in uses.items() if used)
 
 
 def show_taint(taint: Json) -> str:

@@ -1,5 +1,6 @@
 """Kubernetes quantities as exact integers in thousandths. Floats lose bytes above 2^53, and `cpu: 1E` is valid."""
 
+import decimal
 import re
 from collections.abc import Mapping
 from typing import TypeAlias
@@ -13,12 +14,15 @@ Amounts: TypeAlias = Mapping[str, int]
 
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
-_QUANTITY = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]+))?")
+_QUANTITY = re.compile(r"([+-]?)([0-9]*+)(?:\.([0-9]*+))?(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?)0*([0-9]{1,19}))?")
 _LARGEST_BINARY = (2**63 - 1) * ONE
 
-# Kubernetes stores `1e999999999`, which would take minutes to expand. Anything this large exceeds every quota anyway.
-_LARGEST_EXPONENT = 100
-_LONGEST = 1000
+LARGEST = 10**280
+"""The thousandths that anything larger counts as: `1e999999999` would take minutes to expand. This is above any cap
+that a quota can spell, and a sum of many still fits a float."""
+
+# Decimal, unlike int, reads any number of digits in linear time, and does not expand an exponent.
+_ROUNDING_UP = decimal.Context(prec=300, rounding=decimal.ROUND_UP, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 
 
 class QuantityError(ValueError):
@@ -27,22 +31,28 @@ class QuantityError(ValueError):
 
 @memo.cache(4096, typed=True)
 def parse(quantity: str | int | float) -> int:
-    """Return a quantity in thousandths, rounded away from zero as the API server rounds a pod's resources."""
+    """Return a quantity in thousandths, rounded away from zero as the API server rounds a pod's resources.
+
+    The API server stores many quantities as they were spelt, so every spelling is read as its ParseQuantity does.
+    """
     text = str(quantity).strip()
-    match = _QUANTITY.fullmatch(text) if 0 < len(text) <= _LONGEST else None
-    if not match:
-        raise QuantityError(f"{text[:40]!r} is not a quantity; write a number with an optional suffix, as 500m or 2Gi")
-    sign, whole, fraction, suffix, exponent = match.groups("")
-    digits = int(whole + fraction or 0) << _BINARY.get(suffix, 0)
-    power = (int(exponent) if exponent else _DECIMAL.get(suffix, 0)) - len(fraction) + 3
-    amount: int
-    if power >= 0:
-        amount = digits * 10 ** min(power, _LARGEST_EXPONENT)
-    else:
-        amount = -(-digits // 10 ** min(-power, 2 * _LONGEST))
-    if suffix in _BINARY:
-        amount = min(amount, _LARGEST_BINARY)
+    if not (text and (match := _QUANTITY.fullmatch(text))):
+        raise _not_a_quantity(text)
+    sign, whole, fraction, suffix, exponent_sign, exponent_digits = match.groups("")
+    exponent = int(exponent_sign + exponent_digits) if exponent_digits else _DECIMAL.get(suffix, 0)
+    if not -(2**63) <= exponent < 2**63:
+        raise _not_a_quantity(text)
+    # Kubernetes keeps the number of decimal places in an int32, which wraps: `64e-4294967296` is 64.
+    places = (len(fraction) - exponent + 2**31) % 2**32 - 2**31
+    exact = decimal.Decimal(f"0{whole}{fraction}e{-places}")
+    thousandths = _ROUNDING_UP.multiply(exact, ONE << _BINARY.get(suffix, 0))
+    most = _LARGEST_BINARY if suffix in _BINARY else LARGEST
+    amount = most if thousandths > most else int(_ROUNDING_UP.to_integral_value(thousandths))
     return -amount if sign == "-" else amount
+
+
+def _not_a_quantity(text: str) -> QuantityError:
+    return QuantityError(f"{text[:40]!r} is not a quantity; write a number with an optional suffix, as 500m or 2Gi")
 
 
 def parse_all(quantities: Mapping[str, str | int | float] | None) -> dict[str, int]:

@@ -4,14 +4,16 @@ from podgate.api.raw import Json, dig
 from podgate.core import quantity
 
 
-def of_pod(spec: Json) -> dict[str, str]:
+def of_pod(spec: Json, qos_class: str | None = None) -> dict[str, str]:
+    """`qos_class` is the pod's `status.qosClass`, which a ResourceQuota believes before the spec."""
+    best_effort = qos_class == "BestEffort" if qos_class else _is_best_effort(spec)
     scopes = {
         "NotTerminating" if spec.get("activeDeadlineSeconds") is None else "Terminating": "",
-        "BestEffort" if _is_best_effort(spec) else "NotBestEffort": "",
+        "BestEffort" if best_effort else "NotBestEffort": "",
     }
     if priority_class := spec.get("priorityClassName"):
         scopes["PriorityClass"] = priority_class
-    if spec.get("affinity") and _looks_across_namespaces(spec["affinity"]):
+    if spec.get("affinity") and looks_across_namespaces(spec["affinity"]):
         scopes["CrossNamespacePodAffinity"] = ""
     return scopes
 
@@ -27,7 +29,9 @@ def selector(quota_spec: Json) -> Json:
 
 
 def _is_best_effort(spec: Json) -> bool:
-    holders = [spec] if spec.get("resources") else [*spec["containers"], *(spec.get("initContainers") or ())]
+    # Until Kubernetes 1.36, even empty pod-level resources hide those of the containers.
+    pod_level = spec.get("resources") is not None
+    holders = [spec] if pod_level else [*spec["containers"], *(spec.get("initContainers") or ())]
     return not any(
         quantity.parse(dig(holder, "resources", side, name) or 0)
         for holder in holders
@@ -36,7 +40,7 @@ def _is_best_effort(spec: Json) -> bool:
     )
 
 
-def _looks_across_namespaces(affinity: Json) -> bool:
+def looks_across_namespaces(affinity: Json) -> bool:
     terms: list[Json] = []
     for kind in ("podAffinity", "podAntiAffinity"):
         terms += dig(affinity, kind, "requiredDuringSchedulingIgnoredDuringExecution") or ()

@@ -39,6 +39,13 @@ def meets(requirement: Json, labels: Labels) -> bool:
     return False
 
 
+def requirements(selector: Json) -> list[Json]:
+    """Return all that a LabelSelector asks for, with its matchLabels written as matchExpressions."""
+    labels = selector.get("matchLabels") or {}
+    equal = ({"key": key, "operator": "In", "values": [value]} for key, value in labels.items())
+    return [*equal, *(selector.get("matchExpressions") or ())]
+
+
 def keys(selector: Json | None) -> set[str]:
     """Return the label keys that a LabelSelector reads."""
     selector = selector or {}

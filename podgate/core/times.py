@@ -1,10 +1,21 @@
 """Kubernetes timestamps, to and from seconds since the epoch."""
 
+import re
 from datetime import UTC, datetime
+
+_FAR_YEAR = re.compile(r"[0-9]{5,12}-[0-9]{2}-[0-9]{2}T")
+_EARLIEST = datetime(1000, 1, 1, tzinfo=UTC).timestamp()
+_LATEST = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 
 
 def parse(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp).timestamp()
+    """A time that is not in the years 1000 to 9999 counts as the nearest that is, so that it can be written again."""
+    # Kubernetes stores years that Python has no date for, where a user gives the time, as in managedFields.
+    if timestamp.startswith("0000-"):
+        return _EARLIEST
+    if _FAR_YEAR.match(timestamp):
+        return _LATEST
+    return min(max(datetime.fromisoformat(timestamp).timestamp(), _EARLIEST), _LATEST)
 
 
 def show(seconds: float) -> str:

@@ -1,27 +1,29 @@
 """Reading the JSON that an API server sends."""
 
+import json
 import re
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 _DEEPEST = 150
 _CHUNK = 64 * 1024
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_STRING_OR_NUMBER = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|-?[0-9]++', re.DOTALL)
+_MOST_DIGITS = 100
 
 
 def loads(data: bytes) -> Any:
     """Parse JSON, or raise ValueError.
 
-    Kubernetes stores nesting 10,000 deep, in managedFields for one, which no parser here can follow. One such pod must
-    not stop a watch, and nothing that podgate reads is that deep, so whatever is becomes null.
+    Kubernetes passes the `fieldsV1` of managedFields through much as a tenant wrote it, in a pod or a pod's template.
+    That may be nested 10,000 deep, not be UTF-8, or hold half a surrogate pair or a number of any length. One such
+    object must not stop a list or a watch, and podgate reads none of that, so it is replaced.
     """
     try:
         return from_json(data)
-    except ValueError as error:
-        if "recursion" not in str(error):
-            raise
-    return from_json(_pruned(data))
+    except ValueError:
+        return from_json(_STRING_OR_NUMBER.sub(_parsable, _pruned(data.decode(errors="replace").encode())))
 
 
 def punctuation(data: bytes) -> int:
@@ -49,3 +51,12 @@ def _pruned(data: bytes) -> bytes:
     if depth:
         raise ValueError("the brackets of the JSON do not pair up")
     return b"".join([*kept, data[start:]])
+
+
+def _parsable(token: re.Match[bytes]) -> bytes:
+    text = token[0]
+    if not text.startswith(b'"'):
+        return text[:_MOST_DIGITS]
+    if b"\\ud" not in text.lower():
+        return text
+    return to_json(json.loads(text).encode(errors="replace").decode())

@@ -17,3 +17,10 @@ def duration(seconds: float) -> str:
     """Write a length of time in its largest unit, as kubectl writes an age."""
     unit, length = next((pair for pair in (("d", 86400), ("h", 3600), ("m", 60)) if seconds >= 2 * pair[1]), ("s", 1))
     return f"{int(seconds // length)}{unit}"
+
+
+def printable(text: str) -> str:
+    """Write control characters as escapes, so that text from others cannot drive the terminal that shows it."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

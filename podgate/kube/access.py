@@ -11,6 +11,6 @@ async def caller_may(client: Client, right: Json) -> bool:
     return bool(review["status"]["allowed"])
 
 
-async def podgate_may(client: Client, right: Json) -> bool:
-    question = {"user": names.USERNAME, "resourceAttributes": right}
+async def podgate_may(client: Client, right: Json, account: str = names.SERVICE_ACCOUNT) -> bool:
+    question = {"user": f"system:serviceaccount:{names.NAMESPACE}:{account}", "resourceAttributes": right}
     return bool((await client.create(resources.ACCESS_REVIEWS, {"spec": question}))["status"]["allowed"])

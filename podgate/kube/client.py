@@ -1,7 +1,13 @@
 """An API client for raw JSON. The `kubernetes` package's models cost four times the CPU, and drop unknown fields."""
 
+import asyncio
 import contextlib
 import dataclasses
+import itertools
+import logging
+import math
+import random
+import time
 from collections.abc import AsyncIterator, Mapping
 from enum import StrEnum
 from typing import Any, Self, cast
@@ -10,14 +16,19 @@ import aiohttp
 from pydantic_core import to_json
 from yarl import URL
 
-import podgate
-from podgate.api.raw import Json
+from podgate.api.raw import Json, dig
 from podgate.core import wire
 from podgate.kube import errors, resources
 from podgate.kube.credentials import Credentials
+from podgate.kube.fights import Fights, Write
 from podgate.kube.resources import Resource
+from podgate.kube.session import new_session
+
+log = logging.getLogger(__name__)
 
 _PAGE_SIZE = 500
+_MOST_RESENDS = 10
+_THROTTLING_MEMORY_SECONDS = 60
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
@@ -29,32 +40,20 @@ class Patch(StrEnum):
     APPLY = "application/apply-patch+yaml"
 
 
-def new_session(credentials: Credentials) -> aiohttp.ClientSession:
-    """Open a pool of connections that logs every request in."""
-
-    async def log_in(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        if authorization := await credentials.authorization():
-            request.headers["Authorization"] = authorization
-        request.server_hostname = credentials.server_name
-        response = await send(request)
-        if response.status == 401:
-            credentials.expire()
-        return response
-
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=credentials.ssl_context(), limit=0),
-        headers={"User-Agent": f"podgate/{podgate.__version__}"},
-        cookie_jar=aiohttp.DummyCookieJar(),
-        proxy=credentials.proxy,
-        middlewares=(log_in,),
-    )
-
-
 class Client:
-    """One pool of connections to one API server. Every failure is a `KubeError`, and nothing is retried here."""
+    """One pool of connections to one API server. Every failure is a `KubeError`.
 
-    def __init__(self, credentials: Credentials, *, timeout: float = 30) -> None:
+    A request is sent again only if it was throttled, and only after the wait that the server asked for. A caller whose
+    write must not outlive a check, such as that it still leads, passes `resend=False` and waits by itself.
+    """
+
+    def __init__(self, credentials: Credentials, *, timeout: float = 30, patience: float | None = None) -> None:
+        """`timeout` bounds each try of a request, and `patience` the sum of the waits between its tries."""
         self.credentials = credentials
+        self.patience = 3 * timeout if patience is None else patience
+        self.fights: Fights | None = None
+        """Set in a controller, whose writes put right what others change."""
+        self._throttled_at = -math.inf
         self._timeout = aiohttp.ClientTimeout(total=timeout)
         self._session = new_session(credentials)
 
@@ -63,6 +62,11 @@ class Client:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    @property
+    def is_throttled(self) -> bool:
+        """Whether the server has throttled a request in the last minute."""
+        return time.monotonic() - self._throttled_at < _THROTTLING_MEMORY_SECONDS
 
     async def close(self) -> None:
         await self._session.close()
@@ -103,10 +107,10 @@ class Client:
         pages = self.pages(resource, namespace, labels=labels, fields=fields)
         return [item async for page in pages for item in page["items"]]
 
-    async def create(self, resource: Resource, body: Json, *, dry_run: bool = False) -> Json:
+    async def create(self, resource: Resource, body: Json, *, dry_run: bool = False, resend: bool = True) -> Json:
         body = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
         path = resource.path(body.get("metadata", {}).get("namespace"))
-        return await self.request("POST", path, body, params=_dry_run(dry_run))
+        return await self.request("POST", path, body, params=_dry_run(dry_run), resend=resend)
 
     async def patch(
         self,
@@ -119,11 +123,12 @@ class Client:
         subresource: str | None = None,
         dry_run: bool = False,
         metadata_only: bool = False,
+        resend: bool = True,
     ) -> Json:
         """Patch an object. `metadata_only` asks for a short reply, which is cheaper on both sides."""
         headers = {"Content-Type": kind.value, "Accept": METADATA_ONLY if metadata_only else "application/json"}
         path = resource.path(namespace, name, subresource)
-        return await self.request("PATCH", path, patch, params=_dry_run(dry_run), headers=headers)
+        return await self.request("PATCH", path, patch, params=_dry_run(dry_run), headers=headers, resend=resend)
 
     async def apply(self, manifest: Json, resource: Resource | None = None, *, manager: str = "podgate") -> Json:
         """Create or update an object by server-side apply, taking over the fields that `manifest` names."""
@@ -144,8 +149,11 @@ class Client:
     ) -> None:
         """Delete an object, if it exists. With `uid` or `version`, any other object of that name is a `Conflict`."""
         options = {"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": uid, "resourceVersion": version}}
-        with contextlib.suppress(errors.NotFound):
+        try:
             await self.request("DELETE", resource.path(namespace, name), options)
+        except errors.NotFound as error:
+            if errors.is_admission_denial(error):
+                raise
 
     async def request(
         self,
@@ -155,15 +163,21 @@ class Client:
         *,
         params: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
+        resend: bool = True,
     ) -> Json:
-        async with self.stream(method, path, body, params=params, headers=headers) as response:
+        server, write = self.credentials.server, None
+        fights = None if params and "dryRun" in params else self.fights
+        if fights and (method in ("PATCH", "PUT", "DELETE") or (method == "POST" and dig(body, "metadata", "name"))):
+            fights.check(write := Write(server, method, path, body))
+        async with self.stream(method, path, body, params=params, headers=headers, resend=resend) as response:
             content = await response.read()
         try:
-            return cast(Json, wire.loads(content))
+            reply = cast(Json, wire.loads(content))
         except ValueError as error:
-            raise errors.Unreachable(
-                f"{self.credentials.server} did not answer in JSON; is it an API server?"
-            ) from error
+            raise errors.Unreachable(f"{server} did not answer in JSON; is it an API server?") from error
+        if fights and write:
+            fights.record(write, reply)
+        return reply
 
     @contextlib.asynccontextmanager
     async def stream(
@@ -175,24 +189,50 @@ class Client:
         params: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         timeout: aiohttp.ClientTimeout | None = None,
+        resend: bool = True,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Send a request and yield its successful response, unread."""
-        try:
-            async with self._session.request(
-                method,
-                URL(self.credentials.server + path, encoded=True),
-                data=None if body is None else to_json(body),
-                params=params,
-                headers=headers or {"Content-Type": "application/json"},
-                timeout=timeout or self._timeout,
-                allow_redirects=False,
-            ) as response:
-                if response.status >= 300:
-                    raise errors.from_status(response.status, _message(await response.read()), path)
-                yield response
-        except (aiohttp.ClientError, OSError) as error:
-            cause = str(error) or "it timed out"
-            raise errors.Unreachable(f"cannot reach the API server at {self.credentials.server}: {cause}") from error
+        patience = self.patience if resend else 0
+        limits = timeout or self._timeout
+        # aiohttp's own total swallows a cancellation that comes as it expires, and the caller's loop would run on.
+        less_total = aiohttp.ClientTimeout(
+            connect=limits.connect, sock_connect=limits.sock_connect, sock_read=limits.sock_read
+        )
+        for resends in itertools.count():
+            try:
+                async with (
+                    asyncio.timeout(limits.total),
+                    self._session.request(
+                        method,
+                        URL(self.credentials.server + path, encoded=True),
+                        data=None if body is None else to_json(body),
+                        params=params,
+                        headers=headers or {"Content-Type": "application/json"},
+                        timeout=less_total,
+                        allow_redirects=False,
+                    ) as response,
+                ):
+                    if response.status < 300:
+                        yield response
+                        return
+                    failure = await _error(response, path)
+            except (aiohttp.ClientError, OSError) as error:
+                server, cause = self.credentials.server, str(error) or "it timed out"
+                raise errors.Unreachable(f"cannot reach the API server at {server}: {cause}") from error
+            if not errors.is_throttled(failure):
+                raise failure
+            self._note_throttling(failure)
+            patience -= failure.retry_after
+            if patience < 0 or resends == _MOST_RESENDS:
+                raise failure
+            await asyncio.sleep(failure.retry_after * random.uniform(1, 1.2))  # So that a burst does not return as one.
+            if self._session.closed:
+                raise failure
+
+    def _note_throttling(self, error: errors.ApiError) -> None:
+        if not self.is_throttled:  # Not a warning, which a command would print.
+            log.info("the API server at %s throttles podgate, which waits: %r", self.credentials.server, str(error))
+        self._throttled_at = time.monotonic()
 
     def as_service_account(self, namespace: str, name: str) -> Credentials:
         """Return credentials of a service account, whose tokens this client asks for as long as it stays open."""
@@ -213,8 +253,10 @@ def _dry_run(wanted: bool) -> dict[str, str] | None:
     return {"dryRun": "All"} if wanted else None
 
 
-def _message(content: bytes) -> str:
-    try:
-        return str(wire.loads(content)["message"])
-    except (ValueError, KeyError, TypeError):
-        return " ".join(content[:300].decode(errors="replace").split())
+async def _error(response: aiohttp.ClientResponse, path: str) -> errors.ApiError:
+    content, body = await response.read(), None
+    with contextlib.suppress(ValueError):
+        body = wire.loads(content)
+    if not (isinstance(body, dict) and "message" in body):  # No Status: the server's own throttling sends plain text.
+        body = {"message": " ".join(content[:300].decode(errors="replace").split())}
+    return errors.from_body(response.status, body, path, response.headers.get("Retry-After"))

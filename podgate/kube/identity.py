@@ -33,11 +33,11 @@ async def follow(client: Client, on_read: Callable[[tuple[str, ...]], None]) -> 
     while True:
         try:
             on_read(await cluster_ids(client))
-            failing = False
+            failing, delay = False, float(_POLL_SECONDS)
         except errors.KubeError as error:
             log.log(logging.DEBUG if failing else logging.WARNING, "cannot read the cluster's ID: %s", error)
-            failing = True
-        await asyncio.sleep(_RETRY_SECONDS if failing else _POLL_SECONDS)
+            failing, delay = True, max(_RETRY_SECONDS, error.retry_after)
+        await asyncio.sleep(delay)
 
 
 async def _declared_ids(client: Client) -> list[str]:

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import logging
 import random
-from collections.abc import AsyncIterator, Callable, Iterator
+import time
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import aiohttp
 
 from podgate.api.raw import Json
-from podgate.core import wire
-from podgate.kube import errors
+from podgate.kube import errors, watches
 from podgate.kube.client import METADATA_LIST, METADATA_ONLY, Client, selectors
 from podgate.kube.resources import Resource
 from podgate.kube.tasks import backoff
@@ -26,6 +26,7 @@ _LATE_SECONDS = 5
 _BOOKMARK_WATCH_SECONDS = 3
 _CATCH_UP_SECONDS = 3
 _QUICKER_TO_LIST = 500
+_LONGEST_RELIST_DELAY = 30
 
 
 class Ref(NamedTuple):
@@ -72,6 +73,7 @@ class Informer:
         self._version: str | None = None
         self._following: asyncio.Task[None] | None = None
         self._wants_bookmark = False
+        self._cut_short = 0  # How many watches in a row have ended at once.
 
     async def run(self) -> None:
         while True:
@@ -140,11 +142,8 @@ class Informer:
         self._client = client
         if afresh or self._version is None:
             await self.list_once()
-        try:
-            await self._watch(seconds, aiohttp.ClientTimeout(total=seconds + _LATE_SECONDS))
-        except errors.KubeError as error:
-            if not _lacks_history(error):
-                raise
+        await self._watch(seconds, aiohttp.ClientTimeout(total=seconds + _LATE_SECONDS), resend=True)
+        if self._version is None:
             await self.list_once()
 
     def forget(self) -> None:
@@ -153,27 +152,48 @@ class Informer:
             self._delete(key)
 
     async def _follow(self) -> None:
-        failures = 0
+        failures, warned = 0, False
         while True:
             try:
                 if self._version is None:
                     await self.list_once()
                 seconds = _BOOKMARK_WATCH_SECONDS if self._wants_bookmark else random.randint(*_WATCH_SECONDS)
                 self._wants_bookmark = False
-                await self._watch(seconds, _WATCH_TIMEOUT)
-                failures = 0
+                # The client does not wait out a 429 here: `error` must show meanwhile that changes go unseen.
+                await self._watch(seconds, _WATCH_TIMEOUT, resend=False)
+                failures, warned = 0, False
             except errors.KubeError as error:
-                if _lacks_history(error):
-                    self._version = None
-                else:
-                    failures += 1
-                    log.log(
-                        logging.DEBUG if failures > 1 else logging.WARNING, "cannot watch %s: %s", self._what, error
-                    )
-                    self.error = error
-                await asyncio.sleep(backoff(failures, longest=3))
+                failures += 1
+                is_news = not warned and not errors.is_throttled(error)
+                log.log(logging.WARNING if is_news else logging.DEBUG, "cannot watch %s: %s", self._what, error)
+                warned |= is_news
+                self.error = error
+                relists_in_vain = self._version is None and self._cut_short > 1
+                longest = _LONGEST_RELIST_DELAY if relists_in_vain else watches.LONGEST_DELAY_SECONDS
+                await asyncio.sleep(max(backoff(max(failures, self._cut_short), longest=longest), error.retry_after))
 
-    async def _watch(self, seconds: int, timeout: aiohttp.ClientTimeout) -> None:
+    async def _watch(self, seconds: int, timeout: aiohttp.ClientTimeout, *, resend: bool) -> None:
+        """Watch once, and forget the version if the server lacks it. Raise if watches keep ending with no news."""
+        version, start = self._version, time.monotonic()
+        try:
+            await self._read_watch(seconds, timeout, resend)
+        except errors.KubeError as error:
+            if not errors.is_version_unavailable(error):
+                raise
+            self._version = None
+        if time.monotonic() - start >= watches.AT_ONCE_SECONDS:
+            self._note_lasting_watch()
+            return
+        self._cut_short += 1
+        if self._cut_short > 1 and self._version in (version, None):
+            raise errors.Unreachable("the API server, or a proxy in front of it, ends each watch at once")
+        self.error = None
+        await asyncio.sleep(backoff(self._cut_short, longest=watches.LONGEST_DELAY_SECONDS))
+
+    def _note_lasting_watch(self) -> None:
+        self._cut_short, self.error = 0, None
+
+    async def _read_watch(self, seconds: int, timeout: aiohttp.ClientTimeout, resend: bool) -> None:
         params = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -183,13 +203,17 @@ class Informer:
         }
         path = self.resource.path(self._namespace)
         headers = {"Accept": METADATA_ONLY} if self._metadata_only else None
-        async with self._client.stream("GET", path, params=params, headers=headers, timeout=timeout) as response:
-            self.error = None
-            async for event in _events(response):
+        opening = self._client.stream("GET", path, params=params, headers=headers, timeout=timeout, resend=resend)
+        async with opening as response, contextlib.AsyncExitStack() as cleanup:
+            timer = asyncio.get_running_loop().call_later(watches.AT_ONCE_SECONDS, self._note_lasting_watch)
+            cleanup.callback(timer.cancel)
+            if self._cut_short < 2:  # After that, a 200 proves nothing.
+                self.error = None
+            async for event in watches.events(response):
                 body = event["object"]
                 match event["type"]:
                     case "ERROR":
-                        raise errors.from_status(body.get("code", 500), body.get("message", ""), path)
+                        raise errors.from_body(body.get("code", 500), body, path)
                     case "ADDED" | "MODIFIED":
                         self._change(body)
                     case "DELETED":
@@ -265,20 +289,3 @@ class Cache(Informer):
     def _drop(self, ref: Ref) -> None:
         del self.objects[ref[:2]]
         self._on_touch(ref)
-
-
-def _lacks_history(error: errors.KubeError) -> bool:
-    """Whether the server no longer has, or does not yet have, the version that a watch asked for."""
-    return isinstance(error, errors.ApiError) and (error.status == 410 or "resource version" in str(error))
-
-
-async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
-    # Split by hand: aiohttp's readline refuses a line as long as a large pod.
-    partial = b""
-    async for chunk in response.content.iter_any():
-        *lines, partial = (partial + chunk).split(b"\n")
-        for line in lines:
-            try:
-                yield wire.loads(line)
-            except ValueError as error:
-                raise errors.Unreachable(f"a watch sent something that is not JSON: {error}") from error

@@ -39,6 +39,7 @@ class Lease:
         self._won = asyncio.Event()
         self._term = 0
         self._last_read: Json = {}
+        self._last_written: Json | None = None
         self._unchanged_since = 0.0
 
     @property
@@ -58,21 +59,37 @@ class Lease:
 
     async def run(self) -> None:
         # A connection of its own, so that a renewal never waits behind other writes.
-        async with Client(self._credentials, timeout=self._seconds / 3) as client:
+        async with Client(self._credentials, timeout=self._seconds / 3, patience=0) as client:
             try:
                 while True:
-                    try:
-                        await self._contend(client)
-                    except errors.Conflict:
-                        pass
-                    except errors.KubeError as error:
-                        log.warning("cannot renew or take Lease %s: %s", self._name, error)
-                    await asyncio.sleep(self._seconds / (7.5 if self.held else 15))
+                    delay = await self._try(client)
+                    await asyncio.sleep(delay)
             finally:
                 await self._step_down(client)
 
-    async def _contend(self, client: Client) -> None:
-        lease = await client.find(LEASES, self._name, self._namespace)
+    async def _try(self, client: Client) -> float:
+        """Renew or take the Lease, and return the seconds until the next try."""
+        try:
+            if not (self.held and await self._renew(client)):
+                await self._contend(client, await client.find(LEASES, self._name, self._namespace))
+        except errors.KubeError as error:
+            if errors.is_throttled(error):  # A longer wait would give the Lease away without one more try.
+                return min(error.retry_after, self.margin)
+            if not (isinstance(error, errors.Conflict) and errors.is_stale(error)):
+                log.warning("cannot renew or take Lease %s: %s", self._name, error)
+        return self._seconds / (7.5 if self.held else 15)
+
+    async def _renew(self, client: Client) -> bool:
+        """Write on top of the last write, without a read. Return False if the Lease has changed since."""
+        try:
+            await self._contend(client, self._last_written)
+        except errors.ApiError as error:
+            if not errors.is_stale(error):
+                raise
+            return False
+        return True
+
+    async def _contend(self, client: Client, lease: Json | None) -> None:
         spec = lease.get("spec", {}) if lease else self._last_read  # Deleting the Lease does not end its term.
         now = time.monotonic()
         # Only this process's clock is trusted: a Lease has run out once it was seen unchanged for its duration.
@@ -91,9 +108,10 @@ class Lease:
         if self.holder != self.identity:
             claim |= {"acquireTime": stamp, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         if lease:
-            await self._write(client, lease, claim)
+            self._last_written = await self._write(client, lease, claim)
         else:
-            await client.create(LEASES, self._body(claim, name=self._name, namespace=self._namespace))
+            body = self._body(claim, name=self._name, namespace=self._namespace)
+            self._last_written = await client.create(LEASES, body)
 
         if not self.held:
             self._term += 1
@@ -108,9 +126,9 @@ class Lease:
             if lease and lease["spec"].get("holderIdentity") == self.identity:
                 await self._write(client, lease, {"holderIdentity": None})
 
-    async def _write(self, client: Client, lease: Json, spec: Json) -> None:
+    async def _write(self, client: Client, lease: Json, spec: Json) -> Json:
         patch = self._body(spec, resourceVersion=lease["metadata"]["resourceVersion"])
-        await client.patch(LEASES, self._name, patch, self._namespace)
+        return await client.patch(LEASES, self._name, patch, self._namespace)
 
     def _body(self, spec: Json, **metadata: str) -> Json:
         return {"metadata": {**metadata, "annotations": {names.ADDRESS_ANNOTATION: self._address}}, "spec": spec}

@@ -90,7 +90,11 @@ class WorkQueue(Generic[Key]):
         try:
             await self._work(key)
         except Exception as error:  # One bad object must not stop the others.
-            level = logging.DEBUG if failures else logging.WARNING
+            wait = errors.told_to_wait(error)
+            if wait:
+                self._due.pop(key, None)
+                self.rest(key, wait)
+            level = logging.DEBUG if failures or wait else logging.WARNING
             log.log(
                 level, "cannot %s %r: %r", self._job, key, str(error), exc_info=not isinstance(error, errors.KubeError)
             )

@@ -18,8 +18,18 @@ from podgate.sandbox.errors import PortTaken, SandboxError
 from podgate.sandbox.pki import Pki
 
 _ADMIN = ("admin", ["system:masters"])
-# Go collects garbage less often, which trades some memory for a quicker start. No call may leave by a proxy.
-_GO_SETTINGS = {"GOGC": "200", "NO_PROXY": "*", "no_proxy": "*"}
+# Go dials loopback directly, and everything else through the proxy. Nothing can listen on port 0, so a call to a
+# webhook, a Service or a node elsewhere fails at once, and the environment's own proxy is never used.
+_NO_EGRESS = {
+    "HTTP_PROXY": f"http://{processes.LOOPBACK}:0",
+    "HTTPS_PROXY": f"http://{processes.LOOPBACK}:0",
+    "NO_PROXY": "",
+}
+_GO_SETTINGS = {
+    "GOGC": "200",  # Collect garbage less often, which trades some memory for a quicker start.
+    **_NO_EGRESS,
+    **{name.lower(): value for name, value in _NO_EGRESS.items()},
+}
 
 
 class ControlPlane:

@@ -17,6 +17,7 @@ from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.processes import LOOPBACK
 
 _PASSED_ON = ("Accept", "Authorization", "Content-Type", "User-Agent")
+_PASSED_BACK = ("Content-Type", "Retry-After")
 
 
 class Call:
@@ -29,6 +30,8 @@ class Call:
         self.body = body
         self.dropped = False
         self.throttled = False
+        self.answer: web.Response | None = None
+        """What the client gets in place of the server's reply, if a hook sets it."""
         self._request = request
         self._upstream = upstream
         self._reply: aiohttp.ClientResponse | None = None
@@ -48,9 +51,12 @@ class Call:
             transport.abort()
         self.release()
 
-    def throttle(self) -> None:
-        """Answer 429."""
+    def throttle(self, retry_after: int | None = None, status: int = 429) -> None:
+        """Answer as a server that is too busy does, or with 503 as one that is shutting down."""
         self.throttled = True
+        headers = None if retry_after is None else {"Retry-After": str(retry_after)}
+        body = {"kind": "Status", "code": status, "message": "too many requests"}
+        self.answer = web.json_response(body, status=status, headers=headers)
 
     def release(self) -> None:
         if self._reply:
@@ -62,7 +68,7 @@ class Proxy:
 
     def __init__(self, plane: ControlPlane) -> None:
         self.hook: Callable[[Call], Awaitable[None]] | None = None
-        """Awaited for each request, which then goes on unless the hook has dropped or throttled it."""
+        """Awaited for each request, which then goes on unless the hook has dropped or answered it."""
         self.delay = 0.0
         """Seconds that each request, and each piece of a reply, waits."""
         self._plane = plane
@@ -127,10 +133,13 @@ class Proxy:
             await self.hook(call)
         if call.dropped:
             return web.Response(status=502)  # Nobody is there to read it.
-        if call.throttled:
-            return web.json_response({"kind": "Status", "code": 429, "message": "too many requests"}, status=429)
+        if call.throttled and call.answer is None:
+            call.throttle()
+        if call.answer is not None:
+            return call.answer
         reply = await call.land()
-        response = web.StreamResponse(status=reply.status, headers={"Content-Type": reply.content_type})
+        headers = {name: reply.headers[name] for name in _PASSED_BACK if name in reply.headers}
+        response = web.StreamResponse(status=reply.status, headers=headers)
         await response.prepare(request)
         async for chunk in reply.content.iter_any():
             await self._travel()

@@ -5,14 +5,15 @@ import contextlib
 import pytest
 
 from podgate.api import names
-from podgate.kube import errors, resources
-from podgate.kube.client import Patch
+from podgate.kube import credentials, errors, resources
+from podgate.kube.client import Client, Patch
 from podgate.sandbox import binaries, processes
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.instance import Instance
 from podgate.sandbox.nodes import SimulatedNodes
+from podgate.sandbox.waiting import eventually
 from tests import builders
-from tests.cluster.helpers import Tenant, minor_version, status_of
+from tests.cluster.helpers import Tenant, minor_version, status_of, succeeds
 
 LOG_LINES = 60
 
@@ -33,7 +34,7 @@ def new_enough_kubernetes(request, kubernetes_minor):
 
 @pytest.fixture(scope="session")
 async def plane():
-    async with ControlPlane() as plane:
+    async with ControlPlane(api_server_flags=["--enable-admission-plugins=PodNodeSelector"]) as plane:
         yield plane
 
 
@@ -95,6 +96,32 @@ def new_tenant(plane, podgate, new_namespace):
         return Tenant(plane, await new_namespace(**options))
 
     return make
+
+
+@pytest.fixture
+async def user(plane, tenant):
+    """Makes a Tenant whose requests come from a user with one ClusterRole in the namespace, and any further rules."""
+    clients = []
+
+    async def make(role, *rules, groups=(), namespace=tenant.namespace):
+        name = f"{role}-{len(clients)}"
+        metadata = {"name": name, "namespace": namespace}
+        await plane.client.create(resources.ROLES, {"metadata": metadata, "rules": list(rules)})
+        for kind, bound in (("Role", name), ("ClusterRole", role)):
+            binding = {"roleRef": {"kind": kind, "name": bound}, "subjects": [{"kind": "User", "name": name}]}
+            await plane.client.create(
+                resources.ROLE_BINDINGS, {"metadata": metadata | {"name": f"{name}-{kind.lower()}"}, **binding}
+            )
+        made = Tenant(plane, namespace)
+        made.kubeconfig = plane.kubeconfig_for(name, groups)
+        made.client = Client(await credentials.load(str(made.kubeconfig), None))
+        clients.append(made.client)
+        await eventually(lambda: succeeds(made.client.items(resources.POD_QUOTAS, namespace)))
+        return made
+
+    yield make
+    for client in clients:
+        await client.close()
 
 
 @pytest.fixture

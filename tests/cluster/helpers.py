@@ -4,12 +4,16 @@ import asyncio
 import contextlib
 import json
 import re
-import subprocess
 import sys
+import time
+
+import pytest
 
 from podgate.api import names
 from podgate.api.raw import dig
+from podgate.controller.bypass import ungated
 from podgate.kube import errors, resources
+from podgate.sandbox import processes
 from podgate.sandbox.waiting import eventually
 from tests import builders
 
@@ -122,22 +126,50 @@ async def status_of(client, resource, name, namespace=None, **expected):
     return await eventually(check)
 
 
+async def succeeds(request):
+    try:
+        await request
+    except errors.ApiError:
+        return False
+    return True
+
+
+async def refused(words, request):
+    with pytest.raises(errors.ApiError, match=words):
+        await request
+
+
+async def events_of(tenant, reason):
+    found = await tenant.client.items(resources.EVENTS, tenant.namespace, fields=f"reason={reason}")
+    return {event["involvedObject"]["name"]: event["message"] for event in found}
+
+
+async def until_gated_for_certain(tenant):
+    """Wait until a new pod's creation time shows it to be younger than the gating of its namespace."""
+    since = await ungated.gated_since(tenant.client, tenant.namespace)
+
+    async def settled():
+        return time.time() > since
+
+    await eventually(settled)
+
+
 async def cli(kubeconfig, *arguments, check=True, stdin=None):
     command = [sys.executable, "-m", "podgate", *arguments, "--kubeconfig", str(kubeconfig)]
-    result = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, input=stdin or "")
+    result = await processes.run(command, stdin=stdin)
     assert not check or result.returncode == 0, result.stderr
     return result
 
 
 @contextlib.asynccontextmanager
-async def refusing_updates(tenant, pod):
+async def refusing_updates(tenant, pod, words="this pod is frozen"):
     """Put a policy in force that refuses every update of the pod of that name, as someone else's policy might."""
     client, name = tenant.client, tenant.namespace
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}
     check = f"request.namespace != '{name}' || !(object.metadata.name in ['{pod}', 'probe'])"
     policy = {
         "matchConstraints": {"resourceRules": [rule]},
-        "validations": [{"expression": check, "message": "this pod is frozen"}],
+        "validations": [{"expression": check, "message": words}],
     }
     await tenant.create("probe", schedulingGates=[{"name": "example.com/never"}])
     await client.create(resources.POLICIES, {"metadata": {"name": name}, "spec": policy})

@@ -11,7 +11,7 @@ from podgate.kube import errors, resources
 from podgate.sandbox.waiting import eventually
 from podgate.webhook.server import Webhook
 from tests import builders
-from tests.cluster.helpers import our_gates, status_of
+from tests.cluster.helpers import condition, our_gates, status_of
 from tests.guides import Guide
 from tests.scheduling import REQUIRED, SELECTS_CLUSTERS, SPOT, SPREAD, asking, preferred, required, term
 
@@ -161,6 +161,10 @@ async def test_nonsense_is_refused_at_apply_or_not_ready(tenant, put_class):
         ({"pod": {"annotations": {"a b": ""}}}, "not an annotation key"),
         ({"cluster": {"tolerations": [{"value": "a"}]}}, "a toleration needs a key"),
         ({"cluster": {"topologySpreadConstraints": [SPREAD | {"minDomains": 2}]}}, "minDomains needs"),
+        ({"cluster": {"tolerations": [{"key": "a", "operator": "Gt"}]}}, "need an integer"),
+        ({"cluster": {"tolerations": [{"key": "a", "operator": "Gt", "value": "01"}]}}, "need an integer"),
+        ({"cluster": {"tolerations": [{"key": "a", "operator": "Lt", "value": str(2**63)}]}}, "need an integer"),
+        ({"cluster": {"tolerations": [{"key": "a", "value": "-1"}]}}, "only Gt and Lt"),
         ({"cluster": {"strategy": "pack"}}, "Unsupported value"),
     ]:
         assert expected in (await kubectl(tenant, "create", manifest("bad", **spec), check=False)).stderr
@@ -170,6 +174,36 @@ async def test_nonsense_is_refused_at_apply_or_not_ready(tenant, put_class):
     await tenant.create(labels=of("bad"))
     await tenant.waits("p", INVALID, "class bad is not Ready")
     await put_class("bad")
+
+
+async def test_gt_and_lt_select_clusters_on_any_version(tenant, put_class, new_pool):
+    for name, value in (("low", "950"), ("high", "999")):
+        await new_pool(name, taints=[{"key": "sla", "value": value, "effect": "NoSchedule"}])
+    above = {"key": "sla", "operator": "Gt", "value": "950"}
+    await put_class("reliable", cluster={"tolerations": [above, {"key": "other", "operator": "Lt", "value": "-1"}]})
+    await tenant.create("by-class", labels=of("reliable"))
+    await tenant.create("by-annotation", annotations=asking("tolerations: [{key: sla, operator: Lt, value: 999}]"))
+    for name, cluster in (("by-class", "high"), ("by-annotation", "low")):
+        assert (await tenant.released(name))["metadata"]["labels"][names.CLUSTER_LABEL] == cluster
+
+
+async def test_a_class_gives_pods_no_gt_before_kubernetes_has_it(tenant, put_class, client, kubernetes_minor):
+    if kubernetes_minor >= 35:
+        pytest.skip("this Kubernetes has Gt")
+    await put_class("graded", pod={"labels": {"billing": "eu"}})
+    edit = {"spec": {"pod": {"tolerations": [{"key": "sla", "operator": "Gt", "value": "950"}]}}}
+    await client.patch(resources.PLACEMENT_CLASSES, "graded", edit)
+    status = await status_of(client, resources.PLACEMENT_CLASSES, "graded", Ready="False")
+    assert "use Equal or Exists" in condition(status, "Ready")["message"]
+    await tenant.create(labels=of("graded"))
+    assert (await tenant.released("p"))["metadata"]["labels"]["billing"] == "eu"
+
+
+async def test_a_pod_waits_and_says_why_if_the_server_refuses_its_clusters_gt(tenant, new_pool):
+    """Its feature gate is off by default, where there is one."""
+    await new_pool("graded", tolerations=[{"key": "sla", "operator": "Gt", "value": "950"}])
+    await tenant.create(annotations=asking("{}"))
+    await tenant.waits("p", "ReleaseRefused", "operator", '"Gt"')
 
 
 async def test_a_daemon_set_s_pod_gets_the_class_but_no_placement(new_tenant, put_class, new_pool, client):

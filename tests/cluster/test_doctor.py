@@ -89,6 +89,10 @@ async def test_a_healthy_install_and_quotas_that_do_not_work(own):
         await client.create(resources.NAMESPACES, {"metadata": metadata})
         await Tenant(own, "team").quota(hard={"pods": 1})
         assert (await cli(own.kubeconfig, "doctor")).stdout.endswith("All is well.\n")
+        await own.kubectl("create", "rolebinding", "ana", "--clusterrole=cluster-admin", "--user=ana", "-n", "team")
+        warned = (await cli(own.kubeconfig, "doctor")).stdout
+        assert "daemonSets.hold" in warned and warned.endswith("No problem, and 1 warning.\n")
+        await client.delete(resources.ROLE_BINDINGS, "ana", "team")
 
         await Tenant(own, "default").quota(hard={"pods": 1})
         native = {"metadata": builders.metadata("old", "team"), "spec": {"hard": {"pods": "1"}}}

@@ -2,9 +2,12 @@
 
 import asyncio
 import itertools
+import re
 import signal
+import time
 
 import pytest
+from aiohttp import web
 
 from chaos import rig as rigs
 from chaos.rig import LEASE_SECONDS, REMOTE
@@ -15,7 +18,7 @@ from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import Tenant
 from tests.cluster.remote.targets import wanting
-from tests.cluster.rollouts import Class
+from tests.cluster.rollouts import NOT_READY, Class
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +102,86 @@ async def test_a_leader_that_wakes_past_its_lease_starts_no_release_eviction_or_
         return True
 
     await eventually(all_of_it_was_there_to_do)
+
+
+async def test_a_move_is_not_complete_while_its_last_eviction_is_unanswered(rig):
+    policy, answer = Class(await new_tenant(rig, "unanswered")), asyncio.Event()
+    leader, _ = await leader_and_standby(rig)
+    await policy.put(cluster={"nodeSelector": {"name": "blue"}})
+    await policy.deploy(1)
+
+    async def answer_late(call):
+        if call.path.endswith("/eviction"):
+            await call.land()
+            await answer.wait()
+
+    rig.controllers[leader].hook = answer_late
+    try:
+        await policy.put(cluster={"nodeSelector": {"name": "green"}}, rollout={"evict": True}, pod=NOT_READY)
+        await policy.says("WaitingForReplacements", "to be Ready")
+    finally:
+        answer.set()
+        rig.controllers[leader].hook = None
+
+
+async def test_a_throttled_release_waits_as_told_and_is_not_sent_again_once_the_lease_is_gone(rig):
+    tenant, wait = await new_tenant(rig, "throttled"), 3
+    old, new = await leader_and_standby(rig)
+    tries, looks_at_the_lease = asyncio.Queue(), asyncio.Queue()
+    hides_the_lease = False
+
+    async def throttle(call):
+        if call.method == "PATCH" and call.path.endswith("/throttled/pods/p"):
+            tries.put_nowait(time.time())
+            call.throttle(retry_after=wait)
+        elif hides_the_lease and "/leases/" in call.path:
+            looks_at_the_lease.put_nowait(call)
+            call.throttle()
+
+    rig.controllers[old].hook = throttle
+    try:
+        await tenant.create()
+        first, second = await tries.get(), await tries.get()
+        assert second - first >= wait
+        hides_the_lease = True
+        await taken_over(rig, new)
+        while not tries.empty():
+            tries.get_nowait()
+        await tenant.released("p")
+        since = time.time()
+        while time.time() < since + 2 * wait:
+            await looks_at_the_lease.get()
+        assert tries.empty()
+    finally:
+        rig.controllers[old].hook = None
+    assert "pod throttled/p was released" not in old.log.read_text()
+
+
+@pytest.mark.parametrize("answer", ["an empty 200", "429"])
+async def test_kopfs_watches_back_off_like_the_informers(rig, answer):
+    leader, _ = await leader_and_standby(rig)
+    link, opened, logged = rig.controllers[leader], asyncio.Queue(), len(leader.log.read_text())
+
+    async def end_watches(call):
+        if "watch" in call.query and call.path.endswith("/podquotas"):
+            opened.put_nowait(time.monotonic())
+            if answer == "429":
+                call.throttle(retry_after=1)
+            else:
+                call.answer = web.Response(text="", content_type="application/json")
+
+    link.hook = end_watches
+    link.cut()
+    link.restore()
+    try:
+        arrivals = [await opened.get() for _ in range(12)]  # From kopf and from an informer.
+    finally:
+        link.hook = None
+    assert arrivals[-1] - arrivals[0] > 1
+    assert "too many requests" not in "".join(re.findall(r"ERROR .*", leader.log.read_text()[logged:]))
+    tenant = await new_tenant(rig, f"after-{answer[-3:]}")
+    await tenant.quota(hard={"services": "1"})
+    await eventually(lambda: tenant.client.items(resources.RESOURCE_QUOTAS, tenant.namespace))
 
 
 async def test_a_standby_whose_watch_lags_catches_up_before_it_releases_and_lists_no_pods(rig):

@@ -1,11 +1,13 @@
 """A group starts together or not at all."""
 
+import pytest
+
 from podgate.api import names
 from podgate.core import entry
 from podgate.kube import resources
 from podgate.kube.client import Client
 from tests import builders
-from tests.cluster.helpers import refusing_updates
+from tests.cluster.helpers import refusing_updates, until_gated_for_certain
 
 
 def member(size=3, annotations=None, **fields):
@@ -51,7 +53,10 @@ async def test_a_replacement_is_not_stuck_behind_a_group_that_waits_for_its_own_
     await tenant.released("m3")
 
 
-async def test_a_group_cut_short_by_a_crash_is_finished_first(tenant, podgate, client):
+@pytest.mark.parametrize("labels", [entry.GUARDED, {}], ids=["today's", "format 1"])
+async def test_a_group_cut_short_by_a_crash_is_finished_first(tenant, podgate, client, labels):
+    if not labels:
+        await until_gated_for_certain(tenant)
     await tenant.quota(hard={"pods": "0"})
     await tenant.burst(2, "older")
     await tenant.burst(3, "m", **member())
@@ -62,7 +67,7 @@ async def test_a_group_cut_short_by_a_crash_is_finished_first(tenant, podgate, c
         cutoff = max(pod["metadata"]["creationTimestamp"] for pod in await tenant.pods())
         released = entry.note((await tenant.get("m0"))["metadata"]["uid"], entry.Entry.RELEASED)
         patch = {
-            "metadata": {"annotations": {names.GROUP_CUTOFF_ANNOTATION: cutoff, **released}},
+            "metadata": {"labels": labels, "annotations": {names.GROUP_CUTOFF_ANNOTATION: cutoff, **released}},
             "spec": {"schedulingGates": None},
         }
         async with Client(client.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as controller:

@@ -1,19 +1,16 @@
 """What a user with the role `edit` can and cannot do, the admin's override, and pods that got in ungated."""
 
 import json
-import time
 
 import aiohttp
-import pytest
 
 from podgate.api import names
-from podgate.controller.bypass import ungated
-from podgate.kube import credentials, errors, resources
-from podgate.kube.client import Client, Patch
+from podgate.kube import resources
+from podgate.kube.client import Patch
 from podgate.sandbox.waiting import eventually
 from podgate.webhook import mutate
 from tests import builders
-from tests.cluster.helpers import Tenant, cli, our_gates, status_of
+from tests.cluster.helpers import cli, events_of, our_gates, refused, status_of, until_gated_for_certain
 from tests.scheduling import asking
 
 QUOTA = "WaitingForQuota"
@@ -24,56 +21,12 @@ RECORDS = (
 )
 
 
-@pytest.fixture
-async def user(plane, tenant):
-    """Makes a Tenant whose requests come from a user with one ClusterRole in the namespace, and any further rules."""
-    clients, namespace = [], tenant.namespace
-
-    async def make(role, *rules, groups=()):
-        name = f"{role}-{len(clients)}"
-        metadata = {"name": name, "namespace": namespace}
-        await plane.client.create(resources.ROLES, {"metadata": metadata, "rules": list(rules)})
-        for kind, bound in (("Role", name), ("ClusterRole", role)):
-            binding = {"roleRef": {"kind": kind, "name": bound}, "subjects": [{"kind": "User", "name": name}]}
-            await plane.client.create(
-                resources.ROLE_BINDINGS, {"metadata": metadata | {"name": f"{name}-{kind.lower()}"}, **binding}
-            )
-        made = Tenant(plane, namespace)
-        made.kubeconfig = plane.kubeconfig_for(name, groups)
-        made.client = Client(await credentials.load(str(made.kubeconfig), None))
-        clients.append(made.client)
-        await eventually(lambda: succeeds(made.client.items(resources.POD_QUOTAS, namespace)))
-        return made
-
-    yield make
-    for client in clients:
-        await client.close()
-
-
-async def succeeds(request):
-    try:
-        await request
-    except errors.ApiError:
-        return False
-    return True
-
-
-async def refused(words, request):
-    with pytest.raises(errors.ApiError, match=words):
-        await request
-
-
 def without_gate(name):
     return {"spec": {"schedulingGates": [{"$patch": "delete", "name": name}]}}
 
 
 def owned_by(kind, name, uid, api_version="apps/v1"):
     return [{"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": True}]
-
-
-async def events_of(tenant, reason):
-    found = await tenant.client.items(resources.EVENTS, tenant.namespace, fields=f"reason={reason}")
-    return {event["involvedObject"]["name"]: event["message"] for event in found}
 
 
 async def test_a_tenant_cannot_touch_our_gates_or_records(plane, tenant, user, new_pool):
@@ -248,12 +201,7 @@ async def test_an_outage_under_ignore_and_an_override_without_a_controller(
         await client.patch(
             resources.NAMESPACES, late.namespace, {"metadata": {"labels": {names.ENABLED_LABEL: "true"}}}
         )
-        since = await ungated.gated_since(client, tenant.namespace)
-
-        async def settled():
-            return time.time() > since
-
-        await eventually(settled)
+        await until_gated_for_certain(tenant)
         forged = {names.JUDGED_ANNOTATION: '{"tier":"b"}', names.ENTRY_ANNOTATION: "guessed released"}
         assert not our_gates(await editor.create("slipped", labels={"tier": "a"}, annotations=forged))
     finally:

@@ -20,6 +20,7 @@ from podgate.sandbox.waiting import eventually
 from tests import builders
 
 BASE = Path(manifests.__file__).parent
+EXAMPLES = Path(__file__).parents[2] / "examples"
 SETTINGS = {
     "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
     "namespaceSelector": {"matchLabels": {names.ENABLED_LABEL: "true"}},
@@ -28,8 +29,16 @@ SETTINGS = {
 
 
 @pytest.fixture(scope="module")
-async def empty():
-    async with ControlPlane(scheduler=False) as plane:
+async def empty(tmp_path_factory):
+    """Like GKE, it admits a critical pod only in a namespace that has a ResourceQuota for its class."""
+    classes = ["system-node-critical", "system-cluster-critical"]
+    limited = {"resource": "pods", "matchScopes": [{"scopeName": "PriorityClass", "operator": "In", "values": classes}]}
+    version = {"apiVersion": "apiserver.config.k8s.io/v1"}
+    quota = {**version, "kind": "ResourceQuotaConfiguration", "limitedResources": [limited]}
+    plugins = [{"name": "ResourceQuota", "configuration": quota}]
+    file = tmp_path_factory.mktemp("admission") / "admission.json"
+    file.write_text(json.dumps({**version, "kind": "AdmissionConfiguration", "plugins": plugins}))
+    async with ControlPlane(scheduler=False, api_server_flags=[f"--admission-control-config-file={file}"]) as plane:
         yield plane
 
 
@@ -71,6 +80,29 @@ async def test_one_apply_installs_without_a_warning_and_the_pods_are_admitted(in
         )
 
 
+async def test_this_cluster_refuses_a_critical_pod_in_another_namespace(installed):
+    await eventually(lambda: installed.client.find(resources.SERVICE_ACCOUNTS, "default", "default"))
+    pod = builders.pod(namespace="default", priorityClassName="system-cluster-critical")
+    with pytest.raises(errors.ApiError, match="insufficient quota to match these scopes"):
+        await installed.client.create(resources.PODS, pod, dry_run=True)
+
+
+async def test_podgate_names_only_the_kind(installed, tmp_path):
+    async def printed(*arguments):  # With a new cache, since kubectl's list of categories predates the CRDs.
+        return (await installed.kubectl(*arguments, "-o", "name", "--cache-dir", tmp_path)).stdout.split()
+
+    gate, quota = "podgate.podgate.dev/default", "podquota.podgate.dev/quota"
+    await installed.client.create(resources.PODGATES, {"metadata": {"name": "default"}})
+    await installed.client.create(resources.POD_QUOTAS, builders.pod_quota(namespace="default", hard={"pods": 1}))
+    try:
+        assert await printed("get", "podgate", "default") == [gate]
+        assert sorted(await printed("get", "podgate-all")) == [gate, quota]
+        assert await printed("delete", "podgate", "--all") == [gate]
+    finally:
+        await installed.client.delete(resources.PODGATES, "default")
+        await installed.client.delete(resources.POD_QUOTAS, "quota", "default")
+
+
 async def test_load_equals_kustomize(empty):
     async def build(directory):
         return list(yaml.safe_load_all((await empty.kubectl("kustomize", directory)).stdout))
@@ -81,6 +113,7 @@ async def test_load_equals_kustomize(empty):
     base, remote = await build(BASE), await build(BASE / "remote")
     assert canonical(manifests.load()) == canonical(base)
     assert canonical(manifests.load(remote=True)) == canonical(base + remote)
+    assert canonical(manifests.load(port=10250)) == canonical(await build(EXAMPLES / "port-10250"))
 
 
 async def test_applying_again_undoes_nothing(installed):

@@ -5,10 +5,12 @@ import json
 import pytest
 import yaml
 
+from podgate import manifests
+from podgate.api.names import ENABLED_LABEL
 from podgate.api.raw import dig
 from podgate.cli.import_quotas import AAQ_CLUSTER_QUOTAS, AAQ_QUOTAS
 from podgate.kube import errors
-from podgate.kube.resources import CRDS, POD_QUOTAS, RESOURCE_QUOTAS, SERVICES, SHARED_POD_QUOTAS
+from podgate.kube.resources import CRDS, NAMESPACES, POD_QUOTAS, RESOURCE_QUOTAS, ROLES, SERVICES, SHARED_POD_QUOTAS
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import cli, condition
@@ -173,6 +175,8 @@ async def test_import_without_aaq_prints_resource_quotas_but_not_our_own(tenant,
     await tenant.quota(hard={"configmaps": "5"})
     await owned_has(tenant, hard={"configmaps": "5"})
     assert "no quota to import" in (await tenant.cli("import")).stderr
+    await client.apply(next(each for each in manifests.load() if each["kind"] == "ResourceQuota"))
+    assert "no quota to import" in (await tenant.cli("import", "-n", "podgate-system")).stderr
     spec = {"hard": {"cpu": "500m", "pods": "3"}, "scopes": ["NotTerminating"]}
     await client.create(RESOURCE_QUOTAS, body(tenant.namespace, "compute", spec))
     printed = (await tenant.cli("import")).stdout
@@ -203,3 +207,34 @@ async def test_import_converts_aaqs_quotas_and_says_what_it_leaves_out(tenant, c
     }
     assert "# Left out: services: 2." in printed
     await plane.kubectl("apply", "--dry-run=server", "-f", "-", stdin=yaml.safe_dump_all(ours))
+
+
+async def test_nothing_advises_deleting_an_original_while_it_is_needed(new_tenant, client):
+    tenant = await new_tenant(enabled=False)
+    original = body(tenant.namespace, "compute", {"hard": {"cpu": "1", "count/pods": "3"}}, {"team": "a"})
+    await client.create(RESOURCE_QUOTAS, original)
+    imported = await tenant.cli("import")
+    for words in (f"not enforced, since namespace {tenant.namespace} is not enabled", "no longer bounds"):
+        assert words in imported.stdout and words in imported.stderr
+    await tenant.plane.kubectl("apply", "-f", "-", stdin=imported.stdout)
+    assert (await client.get(POD_QUOTAS, "compute", tenant.namespace))["metadata"]["labels"] == {"team": "a"}
+    await tenant.quota_shows("compute", Ready="False", Enforced="False")
+    shown = (await tenant.cli("status")).stdout
+    assert shown.count("not enforced, since") == 1 and "keep it" in shown and "delete" not in shown
+
+    await client.patch(NAMESPACES, tenant.namespace, {"metadata": {"labels": {ENABLED_LABEL: "true"}}})
+    status = await tenant.quota_shows("compute", Ready="True", Enforced="True")
+    assert "keep its count/pods" in condition(status, "NativeOverlap")["message"]
+    await client.patch(RESOURCE_QUOTAS, "compute", {"spec": {"hard": {"cpu": None}}}, tenant.namespace)
+    await tenant.quota_shows("compute", NativeOverlap="False")
+
+
+async def test_import_tells_a_tenant_what_it_could_not_check(tenant, client, plane):
+    await client.create(RESOURCE_QUOTAS, body(tenant.namespace, "compute", {"hard": {"cpu": "1"}}))
+    metadata = builders.metadata("lists", tenant.namespace)
+    await client.create(
+        ROLES, {"metadata": metadata, "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}]}
+    )
+    await plane.kubectl("create", "rolebinding", "ana", "--role=lists", "--user=ana", "-n", tenant.namespace)
+    printed = (await cli(plane.kubeconfig_for("ana"), "import", "-n", tenant.namespace)).stdout
+    assert "Cannot check that it will be enforced" in printed and "kind: PodQuota" in printed

@@ -19,7 +19,7 @@ async def test_a_pod_is_narrowed_to_the_cluster_that_its_constraints_select(tena
     await new_pool("us", labels={"region": "us"})
     await tenant.create(cpu="1", **asking("nodeSelector: {region: us}"))
     pod = await tenant.running("p")
-    assert pod["metadata"]["labels"] == {names.CLUSTER_LABEL: "us"}
+    assert pod["metadata"]["labels"] == {names.CLUSTER_LABEL: "us", names.GUARDED_LABEL: "true"}
     assert (pod["spec"]["nodeSelector"], pod["spec"]["nodeName"]) == ({"pool": "us"}, "us-0")
     await status_of(client, resources.TARGET_CLUSTERS, "us", placedPods=1, requested={"cpu": "1", "pods": "1"})
 

@@ -1,4 +1,4 @@
-"""Replicas that share a certificate, as the shipped service account, while a real API server calls them."""
+"""Replicas that share a certificate, as the shipped service accounts, while a real API server calls them."""
 
 import asyncio
 import base64
@@ -30,14 +30,19 @@ ON_CONFIG_MAPS = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CRE
 class Cluster:
     """An install whose first webhook is asked about ConfigMaps."""
 
-    def __init__(self, admin, account, listener, stack):
-        self.admin, self._account, self._listener, self._stack = admin, account, listener, stack
+    def __init__(self, admin, account, webhook_account, listener, stack):
+        self.admin, self._listener, self._stack = admin, listener, stack
+        self._account, self._webhook_account = account, webhook_account
 
     async def replica(self, hosts=(LOOPBACK,), lifetimes=None):
         return await self._start(Rotation(self._account, hosts, lifetimes))
 
     async def follower(self):
         return await self._start(Follower(self._account, ISSUED_SECRET, [LOOPBACK], settling=1))
+
+    async def webhook(self, secret, settling):
+        """A replica that may only read."""
+        return await self._start(Follower(self._webhook_account, secret, [LOOPBACK], settling, publishes=False))
 
     async def issue(self, data):
         """Write the Secret as cert-manager would."""
@@ -116,10 +121,11 @@ async def cluster(admin):
         await install(admin, f"https://{LOOPBACK}:{listener.getsockname()[1]}")
         for body in example("rbac.yaml"):
             await admin.apply(body)
-        account = await stack.enter_async_context(
-            Client(admin.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT))
-        )
-        yield Cluster(admin, account, listener, stack)
+        accounts = [
+            await stack.enter_async_context(Client(admin.as_service_account(names.NAMESPACE, name)))
+            for name in (names.SERVICE_ACCOUNT, names.WEBHOOK_SERVICE_ACCOUNT)
+        ]
+        yield Cluster(admin, *accounts, listener, stack)
     await admin.delete(resources.SECRETS, names.TLS_SECRET, names.NAMESPACE)
     await admin.delete(resources.MUTATING_WEBHOOKS, "podgate")
     await admin.delete(resources.VALIDATING_WEBHOOKS, "podgate")
@@ -176,8 +182,10 @@ async def test_the_bundle_is_put_back_and_reaches_a_validating_configuration(clu
 
 
 async def test_no_admission_fails_while_the_authority_is_replaced(cluster):
-    lifetimes = renewal.Lifetimes(authority=12, certificate=9, settling=1.5)
-    serving, _ = await asyncio.gather(cluster.replica(lifetimes=lifetimes), cluster.replica(lifetimes=lifetimes))
+    lifetimes = renewal.Lifetimes(authority=15, certificate=12, settling=1.5)
+    serving, controller, _ = await asyncio.gather(
+        cluster.webhook(names.TLS_SECRET, lifetimes.settling), *(cluster.replica(lifetimes=lifetimes) for _ in range(2))
+    )
     await cluster.serve(serving)
     old = (await cluster.stored()).authority
 
@@ -190,14 +198,14 @@ async def test_no_admission_fails_while_the_authority_is_replaced(cluster):
 
     await eventually(old_authority_is_gone)
     await cluster.admit()
-    assert serving.not_after > old.not_after
+    assert min(serving.not_after, controller.not_after) > old.not_after
     assert any(old.certificate_pem in bundle and len(store.certificates(bundle)) == 2 for bundle in published)
 
 
 async def test_no_admission_fails_while_cert_manager_renews_and_changes_its_authority(cluster, caplog):
     first, second = Issuer(), Issuer(intermediate=True)
     await cluster.issue(first.secret(rsa=True))
-    serving, standby = await asyncio.gather(cluster.follower(), cluster.follower())
+    serving, standby = await asyncio.gather(cluster.webhook(ISSUED_SECRET, 1), cluster.follower())
     await cluster.serve(serving)
 
     for data in (first.secret(), second.secret(rsa=True)):

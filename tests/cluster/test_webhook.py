@@ -118,7 +118,7 @@ async def test_a_malformed_annotation_warns_waits_and_is_mended_in_place(plane, 
     await eventually(explained)
     await kubectl(plane, "apply", pod(namespace=namespace, annotations=asking("\ufeffnodeSelector:\r\n  site: lab")))
     metadata = (await running(client, namespace))["metadata"]
-    assert metadata["labels"] == {names.CLUSTER_LABEL: cluster}
+    assert metadata["labels"] == {names.CLUSTER_LABEL: cluster, names.GUARDED_LABEL: "true"}
     assert json.loads(metadata["annotations"][names.RESOLVED_ANNOTATION]) == {
         "annotation": {"nodeSelector": {"site": "lab"}}
     }
@@ -184,7 +184,7 @@ async def test_a_saved_pod_that_is_created_again_is_new(plane, client, namespace
     own = {"nodeSelector": {"site": "lab"}}
     await client.create(resources.PODS, pod(namespace=namespace, annotations=SELECTS_CLUSTERS, **own))
     saved = await running(client, namespace)
-    assert (saved["metadata"]["labels"], saved["spec"]["nodeSelector"]) == ({names.CLUSTER_LABEL: cluster}, POOL)
+    assert (saved["metadata"]["labels"][names.CLUSTER_LABEL], saved["spec"]["nodeSelector"]) == (cluster, POOL)
 
     saved["metadata"]["name"] = "copy"
     again = json.loads((await kubectl(plane, "create -o json", saved)).stdout)
@@ -233,6 +233,12 @@ async def rewritten_parts(client, namespace):
 @pytest.mark.parametrize(("first", "second"), [("apply",) * 2, ("apply --server-side",) * 2, ("create", "replace")])
 async def test_the_same_manifests_can_be_sent_again_while_their_pods_wait(plane, client, full, first, second):
     await kubectl(plane, first, listed(full, MANIFESTS))
+
+    async def all_told():  # Or that write could come between kubectl's read and its replacement.
+        pods = await client.items(resources.PODS, full)
+        return all(names.ARRIVAL_ANNOTATION in pod["metadata"].get("annotations", ()) for pod in pods)
+
+    await eventually(all_told)
     before = await rewritten_parts(client, full)
     assert (await kubectl(plane, second, listed(full, MANIFESTS))).stderr == ""
     assert await rewritten_parts(client, full) == before

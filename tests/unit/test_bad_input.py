@@ -5,16 +5,18 @@ import json
 import subprocess
 import sys
 import time
+from random import Random
 
 import click
 import pytest
 
+from fuzz.targets import TARGETS
 from podgate.api import names
 from podgate.certs.follow import Issued
 from podgate.cli.why import rehearsal
 from podgate.controller.quota import judged
 from podgate.controller.rules import expression
-from podgate.core import attempts, constraints, wire
+from podgate.core import attempts, constraints, times, wire
 from tests.cert_manager import Issuer
 
 
@@ -104,3 +106,23 @@ def test_an_issued_secret_that_cannot_be_served_says_why(swapped, hosts, days, s
     data = Issuer().secret() | ({swapped: Issuer().secret()[swapped]} if swapped else {})
     with pytest.raises(ValueError, match=says):
         Issued.read({"data": data}, frozenset(hosts), time.time() + days * 86400)
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("0000-01-01T00:00:00Z", "1000-01-01T00:00:00Z"),
+        ("0001-01-01T00:00:00+23:00", "1000-01-01T00:00:00Z"),
+        ("9999-12-31T23:59:59-23:00", "9999-12-31T23:59:59Z"),
+        ("10000-01-01T22:59:59Z", "9999-12-31T23:59:59Z"),
+    ],
+)
+def test_a_far_time_can_be_read_and_written_again(stored, shown):
+    assert times.show(times.parse(stored)) == shown
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_first_examples_of_each_fuzz_target(target):
+    check, make = TARGETS[target]
+    for seed in range(100):
+        check(make(Random(seed)))

@@ -47,9 +47,3 @@ def test_every_path_that_is_named_exists(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
-
-
-@each_page
-def test_kubectl_is_given_the_podgate_as_type_and_name(page):
-    """On its own `podgate` is also a category, so kubectl refuses `podgate default`."""
-    assert not re.findall(r"kubectl \w+ podgate default", page.read_text())

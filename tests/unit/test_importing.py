@@ -43,3 +43,28 @@ def test_the_policies_and_the_controller_agree_on_what_is_native():
     policies = [body["spec"] for body in manifests.load() if body["kind"] == "ValidatingAdmissionPolicy"]
     found = [each["expression"] for spec in policies for each in spec.get("variables", ()) if each["name"] == "native"]
     assert [f"r'{quota.NATIVE_PATTERN}'" in expression for expression in found] == [True, True]
+
+
+def both_kinds(metadata, spec):
+    shared = {"selector": {"labels": {}}, "quota": spec}
+    return importing.namespaced({**metadata, "namespace": "team"}, spec), importing.cluster_wide(metadata, shared)
+
+
+def test_it_says_that_count_pods_no_longer_bounds_pod_objects_and_how_to_keep_that():
+    for imported in both_kinds({"name": "q"}, {"hard": {"count/pods": "3"}}):
+        [note] = imported.notes
+        assert "no longer bounds" in note and "keep a ResourceQuota with count/pods: 3" in note
+
+
+def test_labels_and_annotations_carry_over_but_not_those_by_which_a_tool_owns_the_original():
+    kept = {"labels": {"team": "a", "app.kubernetes.io/name": "b"}, "annotations": {"example.com/helm.sh": "c"}}
+    tools = {
+        "labels": """app.kubernetes.io/instance app.kubernetes.io/managed-by applyset.kubernetes.io/part-of
+            kustomize.toolkit.fluxcd.io/name helm.sh/chart hnc.x-k8s.io/inherited-from kapp.k14s.io/app""",
+        "annotations": """kubectl.kubernetes.io/last-applied-configuration argocd.argoproj.io/tracking-id
+            meta.helm.sh/release-name config.k8s.io/owning-inventory""",
+    }
+    metadata = {field: kept[field] | dict.fromkeys(tools[field].split(), "x") for field in kept}
+    for imported in both_kinds({"name": "q", "uid": "u", "finalizers": ["f"], **metadata}, PODS):
+        assert {**imported.manifest["metadata"], "namespace": ""} == {"name": "q", "namespace": "", **kept}
+        assert "argocd.argoproj.io/tracking-id" in imported.notes[0]

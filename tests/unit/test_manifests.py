@@ -11,6 +11,7 @@ from podgate import manifests
 from podgate.api import base, crd, kinds
 from podgate.certs import rotate
 from podgate.cli.manifests import manifests as command
+from podgate.cli.serve import command as serve
 from podgate.manifests import generate
 
 
@@ -113,3 +114,57 @@ def test_the_webhooks_call_services_that_the_certificate_names():
     called = hosts(hook["clientConfig"]["service"] for body in manifests.load() for hook in body.get("webhooks", ()))
     assert called == hosts(service["metadata"] for service in of_kind("Service"))
     assert called <= set(rotate.SERVICE_HOSTS)
+
+
+def printed_pods(*flags):
+    result = CliRunner().invoke(command, flags)
+    assert result.exit_code == 0, result.output
+    deployments = of_kind("Deployment", list(yaml.safe_load_all(result.stdout)))
+    return [body["spec"]["template"]["spec"] for body in deployments]
+
+
+# The flags; then the HTTPS port, the port for logs, and the lowest port that each of the two pods is allowed to bind.
+PORTS = {
+    "the defaults": ([], 8443, 10250, [None, None]),
+    "another port": (["--port=9443"], 9443, 10250, [None, None]),
+    "the logs make way for the webhooks": (["--port=10250"], 10250, 443, [None, "443"]),
+    "the logs make way for the health port": (["--port=10249"], 10249, 443, [None, "443"]),
+    "a privileged port": (["--port=443"], 443, 10250, ["443", "443"]),
+    "both": (["--port=10250", "--logs-port=10260"], 10250, 10260, [None, None]),
+    "only the logs": (["--logs-port=1024"], 8443, 1024, [None, None]),
+}
+
+
+@pytest.mark.parametrize(("flags", "port", "logs", "lowest"), PORTS.values(), ids=PORTS)
+def test_the_pods_listen_on_the_ports_that_they_declare(flags, port, logs, lowest):
+    pods = printed_pods(*flags)
+    webhook, controller = (pod["containers"][0] for pod in pods)
+    for container, more in ((webhook, {}), (controller, {"logs": logs})):
+        name, *arguments = container["args"]
+        given = getattr(serve, name).make_context(name, arguments).params
+        assert (given["port"], given.get("logs_port")) == (port, more.get("logs"))
+        declared = {each["name"]: each["containerPort"] for each in container["ports"]}
+        assert declared == {"https": port, "http": port + 1, **more}
+    assert [pod["securityContext"].get("sysctls", [{}])[0].get("value") for pod in pods] == lowest
+
+
+@pytest.mark.parametrize("name", ["manifests", "controller", "run"])
+@pytest.mark.parametrize("logs", ["10250", "10251"])
+def test_a_port_for_logs_that_is_in_use_is_refused(name, logs, tmp_path):
+    nowhere = {"KUBECONFIG": str(tmp_path / "absent")}
+    result = CliRunner().invoke(getattr(serve, name, command), ["--logs-port", logs, "--port=10250"], env=nowhere)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "--logs-port" in result.stderr and "10250 and 10251" in result.stderr
+
+
+def test_no_pod_asks_for_a_uid_or_a_gid():
+    """OpenShift gives each namespace a range of its own, and refuses a pod that asks for an ID outside it."""
+    for pod in printed_pods():
+        assert pod["securityContext"]["runAsNonRoot"]
+        asked = {key for each in (pod, *pod["containers"]) for key in each["securityContext"]}
+        assert not asked & {"runAsUser", "runAsGroup", "fsGroup", "supplementalGroups", "seLinuxOptions"}
+
+
+def test_aks_is_told_to_leave_the_resize_webhook_alone():
+    (configuration,) = of_kind("ValidatingWebhookConfiguration")
+    assert configuration["metadata"].get("annotations") == {"admissions.enforcer/disabled": "true"}

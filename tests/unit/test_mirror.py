@@ -75,3 +75,13 @@ def test_a_disruption_comes_home_with_the_pods_end(phase):
 def test_a_finished_source_never_changes(phase):
     source = having(phase=phase)
     assert not (mirrored(source, having()) or mirror.unknown(source, "m", NOW) or mirror.failed(source, "R", "m", NOW))
+
+
+def test_what_the_target_says_cannot_drive_a_terminal_at_home():
+    raw, escaped = "no\x1b[2J\a", r"no\x1b[2J\x07"
+    delegate = having(message=raw, conditions={"Ready": {"status": "False", "message": raw}})
+    patch = mirrored(having(), delegate)
+    assert patch["message"] == conditions(patch)["Ready"]["message"] == escaped
+    assert not mirrored({**pod(), "status": having()["status"] | patch}, delegate)
+    assert conditions(mirror.unknown(having(), raw, NOW))["Ready"]["message"] == escaped
+    assert mirror.failed(having(), "Lost", raw, NOW)["message"] == escaped

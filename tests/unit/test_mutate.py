@@ -311,3 +311,35 @@ def test_a_replacement_by_the_same_manifest_changes_nothing(body):
     stored = mutation(body).pod
     result = restore.restore(stored, body)
     assert (result.pod, result.warnings) == (stored, ())
+
+
+def released(body, **spec):
+    metadata = body["metadata"] | {
+        "annotations": body["metadata"]["annotations"] | {names.ENTRY_ANNOTATION: "u released"}
+    }
+    return body | {"metadata": metadata, "spec": body["spec"] | {"schedulingGates": [], **spec}}
+
+
+@pytest.mark.parametrize("annotations", [None, SELECTS_CLUSTERS])
+@pytest.mark.parametrize("node", [{}, {"nodeName": "n1"}, {"nodeName": "n2"}])
+def test_the_copy_of_a_released_pod_goes_by_the_node_name_that_it_has(annotations, node):
+    own = {"annotations": annotations, "affinity": required(term(zone="a")), "tolerations": [SPOT]}
+    result = mutation(released(mutation(pod(nodeName="n1", **own)).pod, **node))
+    fresh = mutation(pod(**node, **own)).pod
+    assert (result.pod["spec"], result.warnings) == (fresh["spec"], ())
+    assert result.pod["metadata"]["annotations"] == fresh["metadata"].get("annotations", {})
+
+
+def test_the_copy_of_a_waiting_pod_stays_pinned():
+    saved = mutation(pod(nodeName="n1")).pod
+    saved["metadata"]["annotations"][names.ARRIVAL_ANNOTATION] = "7"
+    assert mutation(saved).pod["spec"]["affinity"] == required(named("n1"))
+
+
+def test_what_an_admission_plugin_adds_again_is_about_nodes():
+    defaults = {"nodeSelector": {"team": "a"}, "tolerations": [{"key": "team", "operator": "Exists"}]}
+    sent = {"nodeSelector": {"team": "a", "region": "eu"}, "tolerations": [SPOT, *defaults["tolerations"]]}
+    first = mutation(pod(annotations=SELECTS_CLUSTERS, **sent)).pod
+    second = mutation(first | {"spec": first["spec"] | defaults}).pod
+    assert resolved(second) == {"spec": {"nodeSelector": {"region": "eu"}, "tolerations": [SPOT]}}
+    assert defaults.items() <= second["spec"].items()

@@ -68,3 +68,48 @@ SCALES = {"": 1, "n": Fraction(1, 10**9), "m": Fraction(1, 1000), "k": 1000, "e4
 def test_parsing_is_exact_arithmetic_rounded_up(number, suffix):
     exact = Fraction(number) * SCALES[suffix] * 1000
     assert exact <= quantity.parse(f"{number:f}{suffix}") < exact + 1
+
+
+ZEROS = "0" * 1_000_000
+ODD = {
+    "an exponent wraps to int32": ("64e-4294967296", 64_000),
+    "from above too": ("5E4294967299", 5_000_000),
+    "the lowest int64 wraps to zero": ("7e-9223372036854775808", 7000),
+    "the highest wraps to minus one": ("7e9223372036854775807", 700),
+    "a large exponent wraps to a small one": ("1e2147483649", 1),
+    "zeros before the number": (f"{ZEROS}1", 1000),
+    "zeros before the exponent": (f"2e+{ZEROS}3", 2_000_000),
+    "zeros after the point": (f"1.{ZEROS}", 1000),
+    "the last of many digits rounds up": (f"1.{ZEROS}1", 1001),
+    "it rounds away from zero": (f"-1.{ZEROS}1Ki", -1024_001),
+    "nines do not round up twice": ("0." + "9" * 5000 + "Ei", 2**60 * 1000),
+    "digits make up for an exponent": (f"3{ZEROS}e-1000000", 3000),
+    "an exponent makes up for digits": (f"0.{ZEROS}3e1000001", 3000),
+    "nothing times a lot": ("0e2147483647", 0),
+    "more than a quota can be spelt with": ("123e200", 123 * 10**203),
+}
+
+
+@pytest.mark.parametrize(("text", "thousandths"), ODD.values(), ids=ODD)
+def test_an_odd_spelling_has_the_value_that_kubernetes_gives_it(text, thousandths):
+    assert quantity.parse(text) == thousandths
+
+
+HUGE = ["1e2147483647", "1e-2147483649", "1.5e-2147483648", "9" * 1_000_000, "9" * 900 + "E"]
+
+
+@pytest.mark.parametrize("text", HUGE, ids=lambda text: text[-16:])
+def test_a_huge_amount_exceeds_the_largest_cap_and_its_sums_can_be_shown(text):
+    amount = quantity.parse(text)
+    assert amount > quantity.parse("9" * 61 + "e99")
+    total = amount * 10**12
+    assert float(total) > 0
+    assert quantity.parse(quantity.show(total, "memory")) == amount
+
+
+@pytest.mark.parametrize(
+    "text", ["1e9223372036854775808", "1e-9223372036854775809", "1e" + "9" * 5000, f"{ZEROS}x"], ids=len
+)
+def test_what_kubernetes_cannot_parse_is_refused_whatever_its_length(text):
+    with pytest.raises(quantity.QuantityError, match="is not a quantity"):
+        quantity.parse(text)

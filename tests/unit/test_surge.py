@@ -1,6 +1,9 @@
 """How much of a quota's surge a rolling update gets."""
 
+import pytest
+
 from podgate.api import names
+from podgate.controller import decide
 from podgate.core import owners
 from tests.unit.world import World
 
@@ -57,3 +60,25 @@ def test_a_replacement_that_surge_cannot_help_is_told_of_the_deadlock():
     replica(world, "web", 2, "3")
     assert world.decide() == []
     assert "deadlock" in world.message("web2")
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "stands"),
+    [
+        pytest.param(lambda world: None, True, id="nothing"),
+        pytest.param(lambda world: replica(world, "web", 2, "1", gates=()), True, id="the surge has landed"),
+        pytest.param(lambda world: world.quota(hard={"cpu": "1"}, surge={"cpu": "1"}), False, id="a lower cap"),
+        pytest.param(
+            lambda world: (world.delete("web2"), world.pod("slipped", gates=(), cpu="1")), False, id="an ungated pod"
+        ),
+    ],
+)
+def test_a_later_surge_does_not_take_back_an_ordinary_release(meanwhile, stands):
+    world = World()
+    world.quota(hard={"cpu": "2"}, surge={"cpu": "1"})
+    replica(world, "web", 1, "1", gates=())
+    world.pod("ordinary", cpu="1")
+    replica(world, "web", 2, "1")
+    assert world.decide() == ["ordinary", "web2"]
+    meanwhile(world)
+    assert decide.still_holds(world.state, world.state.reservations["ordinary"]) == stands

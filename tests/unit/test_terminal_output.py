@@ -3,13 +3,16 @@
 import json
 import logging
 
+import click
 import pytest
+from click.testing import CliRunner
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from podgate.cli import bar
+from podgate.cli import bar, main
 from podgate.cli.doctor import applied
 from podgate.cli.serve import logs
+from podgate.kube import credentials, errors
 
 
 @given(st.text())
@@ -43,3 +46,12 @@ def test_bars(used, hard, drawn):
 @pytest.mark.parametrize(("version", "old"), [("v1.9.0", True), ("v1.29.15-eks-1", True), ("v1.30.0+k3s1", False)])
 def test_versions_compare_as_numbers(version, old):
     assert applied.is_too_old(version) == old
+
+
+@pytest.mark.parametrize("kind", [errors.KubeError, click.ClickException])
+def test_an_error_cannot_drive_the_terminal(monkeypatch, kind):
+    async def fail(*_):
+        raise kind("denied: \x1b]0;title\a")
+
+    monkeypatch.setattr(credentials, "load", fail)
+    assert CliRunner().invoke(main.main, ["status"]).stderr == "Error: denied: \\x1b]0;title\\x07\n"

@@ -73,3 +73,23 @@ def test_a_new_leader_makes_it_ready_again_and_points_it_at_itself():
 )
 def test_whose_node_it_is(metadata, ours):
     assert virtual_node.is_ours({"metadata": metadata}, "eu") is ours
+
+
+OF_A_MACHINE = """kubernetes.io/os kubernetes.io/arch beta.kubernetes.io/os beta.kubernetes.io/arch
+    topology.kubernetes.io/zone topology.kubernetes.io/region failure-domain.beta.kubernetes.io/zone
+    failure-domain.beta.kubernetes.io/region node.kubernetes.io/instance-type beta.kubernetes.io/instance-type
+    node.kubernetes.io/windows-build topology.ebs.csi.aws.com/zone topology.gke.io/zone topology.k8s.aws/zone-id
+    kubernetes.io/hostname"""
+
+
+@pytest.mark.parametrize("key", OF_A_MACHINE.split())
+def test_it_has_no_label_of_a_machine_whoever_wrote_that(key):
+    node = build({key: "x"})
+    assert key not in node["metadata"]["labels"]
+    node["metadata"]["labels"][key] = "x"
+    assert virtual_node.patch(node, build())["metadata"]["labels"][key] is None
+
+
+def test_a_clusters_labels_cannot_make_it_pass_for_a_machine():
+    labels = build({"type": "gpu", "kubernetes.azure.com/managed": "true"})["metadata"]["labels"]
+    assert (labels["type"], labels["kubernetes.azure.com/managed"]) == ("virtual-kubelet", "false")

@@ -71,6 +71,8 @@ async def put(link: Link, copy: Copy, need: needs.Need, wanted: Json) -> None:
 
 
 async def remove(link: Link, copy: Copy) -> None:
+    if fights := (client := _client(link)).fights:  # It may have gone with its namespace.
+        fights.forget(client.credentials.server + RESOURCES[copy.kind].path(copy.namespace, copy.name))
     with contextlib.suppress(delegate.Refused):
         if found := await find(link, copy):
             await _delete(link, copy, found)

@@ -14,7 +14,7 @@ from podgate.kube import access, resources
 from podgate.kube.client import Client
 
 _OLDEST_VERSION = (1, 30)
-_ADAPTABLE = (*manifests.IN_CLUSTER_ONLY, "Namespace", "ServiceAccount", "Role", "ClusterRole")
+_ADAPTABLE = (*manifests.IN_CLUSTER_ONLY, "Namespace", "ServiceAccount", "Role", "ClusterRole", "FlowSchema")
 """Kinds that admins have reason to edit. Deployments and roles are judged by their effect."""
 
 shipped = functools.cache(manifests.load)
@@ -74,18 +74,19 @@ def difference(wanted: object, stored: object, path: str = "") -> str | None:
 
 
 async def rights(client: Client) -> AsyncIterator[Finding]:
-    if lacking := await denied(client, shipped()):
-        yield Finding(f"podgate's service account may not {lacking}", APPLY)
+    for whose, account in (("podgate's", names.SERVICE_ACCOUNT), ("the webhook's", names.WEBHOOK_SERVICE_ACCOUNT)):
+        if lacking := await denied(client, shipped(), account):
+            yield Finding(f"{whose} service account may not {lacking}", APPLY)
 
 
-async def denied(client: Client, bodies: Iterable[Json]) -> str:
+async def denied(client: Client, bodies: Iterable[Json], account: str = names.SERVICE_ACCOUNT) -> str:
     """Name the rights that the roles among `bodies` grant, and the service account does not have."""
-    wanted = [right for body in bodies for right in manifests.rights(body)]
+    wanted = [right for body in bodies for right in manifests.rights(body, account)]
     turns = asyncio.Semaphore(8)
 
     async def lacks(right: Json) -> str | None:
         async with turns:
-            if await access.podgate_may(client, right):
+            if await access.podgate_may(client, right, account):
                 return None
         return f"{right['verb']} {'/'.join(filter(None, (right['resource'], right['subresource'])))}"
 

@@ -7,9 +7,13 @@ from podgate.api import names
 APPLY = "run `podgate manifests --image IMAGE | kubectl apply -f -`"
 KUBECTL = f"kubectl -n {names.NAMESPACE}"
 READ_LOG = f"read `{KUBECTL} logs deployment/podgate-controller`"
-RENEW = f"a running podgate mends that by itself, so {READ_LOG}; with cert-manager, look at the Certificate"
+RENEW = f"a running podgate fixes that by itself, so {READ_LOG}; with cert-manager, look at the Certificate"
 
 
 class Finding(NamedTuple):
     problem: str
     mend: str
+
+
+class Caution(Finding):
+    """A warning: something that an admin may have chosen, so doctor does not fail for it."""

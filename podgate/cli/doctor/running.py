@@ -7,7 +7,6 @@ from podgate.api.raw import Json, dig
 from podgate.cli import leadership
 from podgate.cli.doctor import applied
 from podgate.cli.doctor.finding import APPLY, KUBECTL, READ_LOG, RENEW, Finding
-from podgate.controller.status import trouble
 from podgate.controller.status.trouble import Trouble
 from podgate.core import fields, words
 from podgate.kube import errors, resources
@@ -67,10 +66,11 @@ async def webhook(client: Client) -> AsyncIterator[Finding]:
     try:
         await client.patch(resources.PODGATES, names.PODGATE, patch, dry_run=True)
     except errors.ApiError as error:
-        if not trouble.is_webhook_failure(str(error)):
+        if not errors.is_webhook_failure(error, probe["name"]):
             raise
         mend = "start the webhook; if it runs, open its port 8443 to the API server in firewalls and NetworkPolicies"
-        yield Finding(f"the API server cannot call the webhook: {error}", RENEW if "x509" in str(error) else mend)
+        fix = RENEW if errors.is_webhook_certificate_failure(error) else mend
+        yield Finding(f"the API server cannot call the webhook: {error}", fix)
 
 
 async def health(client: Client) -> AsyncIterator[Finding]:

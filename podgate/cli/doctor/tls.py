@@ -6,18 +6,25 @@ from collections.abc import AsyncIterator
 
 from cryptography import x509
 
+from podgate import manifests
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.certs import issue, serving, store
 from podgate.cli.doctor import applied
-from podgate.cli.doctor.finding import RENEW, Finding
+from podgate.cli.doctor.finding import KUBECTL, RENEW, Finding
 from podgate.core import times
-from podgate.kube import resources
+from podgate.kube import access, resources
 from podgate.kube.client import Client
+
+_READING = ("get", "list", "watch")
 
 
 async def certificate(client: Client) -> AsyncIterator[Finding]:
     name = await _secret_in_use(client)
+    if name != names.TLS_SECRET:  # The shipped roles, which another check covers, name only that one.
+        for account in manifests.ACCOUNTS:
+            if not await _may_read(client, account, name):
+                yield Finding(f"service account {account} may not read Secret {name}", _grant(account, name))
     chain = _chain(await client.find(resources.SECRETS, name, names.NAMESPACE))
     if not chain:
         yield Finding(f"Secret {name} is missing or holds no certificate", RENEW)
@@ -28,6 +35,19 @@ async def certificate(client: Client) -> AsyncIterator[Finding]:
         if not _trusts(await client.find(resource, names.WEBHOOK_CONFIGURATION) or {}, chain):
             title = f"{resource.kind} {names.WEBHOOK_CONFIGURATION}"
             yield Finding(f"a caBundle of {title} lacks the authority of the certificate in Secret {name}", RENEW)
+
+
+async def _may_read(client: Client, account: str, secret: str) -> bool:
+    right = {"namespace": names.NAMESPACE, "resource": "secrets", "name": secret}
+    return all([await access.podgate_may(client, right | {"verb": verb}, account) for verb in _READING])
+
+
+def _grant(account: str, secret: str) -> str:
+    name = f"{account}-reads-{secret}"
+    return (
+        f"run `{KUBECTL} create role {name} --verb={','.join(_READING)} --resource=secrets --resource-name={secret}` "
+        f"and `{KUBECTL} create rolebinding {name} --role={name} --serviceaccount={names.NAMESPACE}:{account}`"
+    )
 
 
 async def _secret_in_use(client: Client) -> str:

@@ -3,42 +3,79 @@
 from collections.abc import AsyncIterator
 
 from podgate.api import names
-from podgate.api.gate import PodGateSpec
-from podgate.cli.doctor import applied
-from podgate.cli.doctor.finding import Finding
+from podgate.api.raw import Json
+from podgate.cli import bystanders
+from podgate.cli.doctor import applied, rbac
+from podgate.cli.doctor.finding import Caution, Finding
 from podgate.controller.owned.dependents import MIRROR
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
-from podgate.core import fields
+from podgate.controller.status import enforcement
+from podgate.core import fields, words
 from podgate.kube import resources
 from podgate.kube.client import Client
 
 _QUOTA_TROUBLE = {"NativeOverlap": "True", "Ready": "False"}
+_FOUND_BY_ITS_CAUSE = (*enforcement.NOT_GATED, enforcement.STILL_NEEDED)
+_MAKING_DAEMONS = [rbac.Right("create", "apps", "daemonsets")]
+_MULTIPLYING_DAEMONS = [
+    rbac.Right(verb, *resource) for verb in ("patch", "update") for resource in (("", "pods"), ("apps", "daemonsets"))
+]
 
 
 async def namespaces(client: Client) -> AsyncIterator[Finding]:
     state = await _namespaces(client)
     if not any(map(state.selects, state.ledger.namespaces)):
-        yield Finding("no namespace is enabled, so no pod is gated", _enable(state, "NAMESPACE"))
+        yield Finding("no namespace is enabled, so no pod is gated", enforcement.enable(state, "NAMESPACE"))
+    if (mode := state.settings.mode) != "Enforce":
+        fix = f"keep any ResourceQuotas until you set spec.mode of podgate/{names.PODGATE} to Enforce"
+        yield Caution(f"caps on pods are not enforced in {mode} mode", fix)
 
 
 async def quotas(client: Client) -> AsyncIterator[Finding]:
     state = await _namespaces(client)
-    for body in [*await client.items(resources.POD_QUOTAS), *await client.items(resources.SHARED_POD_QUOTAS)]:
-        if MIRROR.owner_of(body):
-            continue
+    for body in await _quotas(client, state):
         key = QuotaKey.of(body)
         title = str(key) if key.shared else f"{key} in {key.namespace}"
-        state.set_quota(key, body)
+        covered = state.ledger.accounts[key].namespaces
+        ungated = sorted(name for name in covered if not state.selects(name))
+        enable = enforcement.enable(state, key.namespace or "NAMESPACE")
         if key.namespace in names.NEVER_GATED:
             yield Finding(f"{title} holds no pod, since that namespace is never gated", "use a ResourceQuota there")
-        elif not any(map(state.selects, state.ledger.accounts[key].namespaces)):
+        elif len(ungated) == len(covered):
             why = "it selects no enabled namespace" if key.shared else "that namespace is not enabled"
-            yield Finding(f"{title} holds no pod, since {why}", _enable(state, key.namespace or "NAMESPACE"))
+            yield Finding(f"{title} holds no pod, since {why}", enable)
+        elif ungated:
+            yield Caution(f"{title} holds no pod of {words.some(ungated)}, since a namespace must be enabled", enable)
         for type, bad in _QUOTA_TROUBLE.items():
-            if (found := fields.condition(body, type)).get("status") == bad:
-                problem, _, mend = found["message"].partition("; ")
-                yield Finding(f"{title}: {problem}", mend or "edit the quota")
+            found = fields.condition(body, type)
+            if found.get("status") == bad and found["reason"] not in _FOUND_BY_ITS_CAUSE:
+                problem, _, fix = found["message"].partition("; ")
+                yield Finding(f"{title}: {problem}", fix or "edit the quota")
+
+
+async def daemon_set_rights(client: Client) -> AsyncIterator[Finding]:
+    """A DaemonSet's pods do not wait by default, and can be multiplied by relabelling each in turn."""
+    state = await _namespaces(client)
+    if state.settings.daemon_sets.hold:
+        return
+    await _quotas(client, state)
+    covered = {name for account in state.ledger.accounts.values() if account.quota.hard for name in account.namespaces}
+    capped = sorted(filter(state.selects, covered))
+    if not capped:
+        return
+    with_one = sorted({fields.key(body)[0] for body in await client.items(resources.DAEMON_SETS)}.intersection(capped))
+    for what, rights, places in (
+        ("create DaemonSets", _MAKING_DAEMONS, capped),
+        ("edit a DaemonSet or relabel its pods", _MULTIPLYING_DAEMONS, with_one),
+    ):
+        if places and (found := await rbac.tenants_who_may(client, rights, places)):
+            listed = [f"{namespace} ({words.some(subjects, 3)})" for namespace, subjects in found.items()]
+            yield Caution(
+                f"a DaemonSet's pods pass any cap, and tenants may {what} in {words.some(listed, 10)}",
+                f"take that right away, or set daemonSets.hold: `kubectl patch podgate/{names.PODGATE} --type merge "
+                """-p '{"spec":{"daemonSets":{"hold":true}}}'`""",
+            )
 
 
 async def clusters(client: Client) -> AsyncIterator[Finding]:
@@ -55,20 +92,22 @@ async def clusters(client: Client) -> AsyncIterator[Finding]:
     for body in remote:
         name = body["metadata"]["name"]
         if (connected := fields.condition(body, "Connected")).get("status") == "False":
-            mend = f"if its credentials or its address have changed, run `podgate join {name}` again"
-            yield Finding(f"TargetCluster {name} is not connected: {connected['message']}", mend)
+            fix = f"if its credentials or its address have changed, run `podgate join {name}` again"
+            yield Finding(f"TargetCluster {name} is not connected: {connected['message']}", fix)
+    virtual_nodes = await client.items(resources.NODES, labels=names.VIRTUAL_NODE_LABEL)
+    for finding in await bystanders.harmed_by(client, virtual_nodes):
+        yield finding
 
 
 async def _namespaces(client: Client) -> State:
-    """Return a state that knows the settings and the namespaces, and so judges them as the controller does."""
-    state = State(lambda: 0)
-    state.set_settings(await client.find(resources.PODGATES, names.PODGATE))
-    for body in await client.items(resources.NAMESPACES):
-        state.set_namespace(body["metadata"]["name"], body)
-    return state
+    podgate = await client.find(resources.PODGATES, names.PODGATE)
+    return enforcement.state_of(podgate, await client.items(resources.NAMESPACES))
 
 
-def _enable(state: State, namespace: str) -> str:
-    if state.settings.namespace_selector == PodGateSpec().namespace_selector:
-        return f"run `kubectl label namespace {namespace} {names.ENABLED_LABEL}=true --overwrite`"
-    return f"label the namespace to match spec.namespaceSelector of podgate/{names.PODGATE}"
+async def _quotas(client: Client, state: State) -> list[Json]:
+    """Take the quotas into `state`, and return them. Mirrors are left out."""
+    bodies = [*await client.items(resources.POD_QUOTAS), *await client.items(resources.SHARED_POD_QUOTAS)]
+    originals = [body for body in bodies if not MIRROR.owner_of(body)]
+    for body in originals:
+        state.set_quota(QuotaKey.of(body), body)
+    return originals

@@ -10,9 +10,13 @@ import click
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
+from podgate.cli import bystanders
+from podgate.cli.doctor.finding import Finding
 from podgate.cli.join import objects
 from podgate.cli.join.in_target import MANAGER
-from podgate.core import fields
+from podgate.controller.remote import virtual_node
+from podgate.controller.remote.real_nodes import RealNodes
+from podgate.core import fields, times
 from podgate.kube import access, errors, resources
 from podgate.kube.client import Client, Patch
 
@@ -70,6 +74,18 @@ async def store(home: Client, cluster: Json, existing: Json | None, origin: str,
         patch = [{"op": "add", "path": "/spec/namespaceSelector", "value": selector}]
         return await home.patch(resources.TARGET_CLUSTERS, name, patch, kind=Patch.JSON)
     return stored
+
+
+async def harm_to_bystanders(home: Client, cluster: Json) -> list[Finding]:
+    """Find what the cluster's virtual node will harm at home. It need not exist yet."""
+    real = RealNodes(home)
+    try:
+        await real.informer.list_once()
+        node = virtual_node.build(cluster, ("", 0), times.now(), reachable=True, real_keys=real.label_keys)
+        return await bystanders.harmed_by(home, [node])
+    except errors.Forbidden as error:
+        problem = f"cannot check which DaemonSets and Services the virtual node affects: {error}"
+        return [Finding(problem, "have a cluster admin run `podgate doctor`")]
 
 
 async def wait_until_connected(home: Client, name: str, seconds: float) -> None:

@@ -5,7 +5,7 @@ import json
 import click
 
 from podgate.api import names
-from podgate.cli import options
+from podgate.cli import options, show
 from podgate.cli.join import at_home, flags, in_target, objects
 from podgate.kube import identity
 from podgate.kube.client import Client
@@ -20,6 +20,8 @@ from podgate.kube.client import Client
 @click.option("--allow-namespaces", metavar="SELECTOR", help="The labels of the namespaces that may send pods there.")
 @click.option("--allow-all-namespaces", is_flag=True, help="Let every namespace send pods there.")
 @click.option("--server", metavar="URL", help="The address at which podgate reaches it, if not the context's.")
+@click.option("--proxy-url", metavar="URL", help="The proxy that podgate uses, if not the context's. Empty for none.")
+@click.option("--tls-server-name", metavar="NAME", help="The name in its certificate, if not the context's.")
 @click.option(
     "--wait",
     metavar="SECONDS",
@@ -40,6 +42,8 @@ async def join(
     allow_all_namespaces: bool,
     server: str | None,
     wait: int,
+    proxy_url: str | None = None,
+    tls_server_name: str | None = None,
 ) -> None:
     """Add a remote cluster as the TargetCluster NAME.
 
@@ -54,6 +58,7 @@ async def join(
 
     async with in_target.connect(kubeconfig, target_context) as target:
         address = flags.server(server or target.server)
+        route = target.route_to(address, tls_server_name, proxy_url)
         home_ids, target_ids = await identity.cluster_ids(home), await target.ids()
         if not set(home_ids).isdisjoint(target_ids):
             raise click.ClickException(
@@ -70,11 +75,16 @@ async def join(
         click.echo(
             f"There: the account {names.REMOTE_NAMESPACE}/{objects.account_name(origin)} may run pods in {scope}."
         )
-        config = await target.kubeconfig(origin, address)
+        config = await target.kubeconfig(origin, address, route)
         replaced = await at_home.replaces_kubeconfig(home, name, config)
         stored = await at_home.store(home, cluster, existing, origin, config)
         click.echo(f"Here: TargetCluster {name}, and its Secret {names.NAMESPACE}/{objects.secret_name(name)}.")
 
+    for note in route.notes:
+        show.line(note)
+    for finding in await at_home.harm_to_bystanders(home, stored):
+        show.line(f"Warning: {finding.problem}")
+        show.line(f"  Fix: {finding.mend}")
     if "namespaceSelector" not in stored["spec"]:
         click.echo(_how_to_allow(name))
     if wait:

@@ -10,7 +10,7 @@ import click
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli.join import objects
+from podgate.cli.join import objects, route
 from podgate.kube import credentials, errors, identity, resources
 from podgate.kube.client import Client
 from podgate.kube.informer import Ref
@@ -24,6 +24,9 @@ class Target:
     def __init__(self, client: Client) -> None:
         self._client = client
         self.server = client.credentials.server
+
+    def route_to(self, server: str, server_name: str | None = None, proxy_url: str | None = None) -> route.Route:
+        return route.choose(self._client.credentials, server, server_name, proxy_url)
 
     async def ids(self) -> tuple[str, ...]:
         with _in_the_target():
@@ -45,8 +48,9 @@ class Target:
                     if (ref := Ref.of(body)) not in wanted:
                         await self._client.delete(resource, ref.name, ref.namespace, uid=ref.uid)
 
-    async def kubeconfig(self, origin: str, server: str) -> str:
+    async def kubeconfig(self, origin: str, server: str, way: route.Route | None = None) -> str:
         """The account's kubeconfig, for reaching the target at `server`."""
+        way = way or self.route_to(server)
         with _in_the_target():
             issued = await self._issued(objects.account_name(origin))
         admin, same_address = self._client.credentials, server == self.server
@@ -55,7 +59,7 @@ class Target:
             own = base64.b64decode(issued.get("ca.crt", ""))
             authority = authority if own in authority else authority + b"\n" + own
         token = base64.b64decode(issued["token"]).decode()
-        return objects.kubeconfig(server, authority, token, admin.server_name if same_address else None)
+        return objects.kubeconfig(server, authority, token, way.server_name, way.proxy_url)
 
     async def _issued(self, name: str) -> Json:
         try:
@@ -88,5 +92,5 @@ def _in_the_target() -> Iterator[None]:
     except errors.KubeError as error:
         words = " ".join(str(error).split()).replace("--kubeconfig or $KUBECONFIG", "--target-kubeconfig")
         refused = isinstance(error, errors.ApiError) and error.status in (401, 403)
-        mend = "; give --target-context a context that is an admin there" if refused else ""
-        raise click.ClickException(f"the target cluster: {words}{mend}") from error
+        fix = "; give --target-context a context that is an admin there" if refused else ""
+        raise click.ClickException(f"the target cluster: {words}{fix}") from error

@@ -66,9 +66,16 @@ def account(origin: str, namespaces: Sequence[str] = ()) -> list[Json]:
     ]
 
 
-def kubeconfig(server: str, authority: bytes, token: str, server_name: str | None = None) -> str:
+def kubeconfig(
+    server: str, authority: bytes, token: str, server_name: str | None = None, proxy_url: str | None = None
+) -> str:
     """A kubeconfig that names no file. With no `authority`, the server's certificate must be publicly trusted."""
-    cluster = {"server": server, "certificate-authority-data": _encoded(authority), "tls-server-name": server_name}
+    cluster = {
+        "server": server,
+        "certificate-authority-data": _encoded(authority),
+        "tls-server-name": server_name,
+        "proxy-url": proxy_url,
+    }
     config = {
         "apiVersion": "v1",
         "kind": "Config",

@@ -3,20 +3,20 @@
 import click
 
 from podgate.api import names
-from podgate.cli import options
+from podgate.cli import options, ports
 from podgate.cli.serve import install, logs
 from podgate.cli.serve.process import LOOPBACK, Process
-from podgate.kube import resources
+from podgate.kube import access, resources
 from podgate.kube.client import Client
 
-_port = click.option(
-    "--port",
-    metavar="PORT",
-    type=click.IntRange(1, 65534),
-    default=8443,
-    show_default=True,
-    help="The HTTPS port. The next one serves /metrics, /healthz and /readyz.",
-)
+_PUBLISHING = {
+    "verb": "patch",
+    "group": "admissionregistration.k8s.io",
+    "resource": resources.MUTATING_WEBHOOKS.plural,
+    "name": names.WEBHOOK_CONFIGURATION,
+}
+"""The right to set a caBundle."""
+
 _address = click.option(
     "--address",
     metavar="IP",
@@ -42,13 +42,7 @@ _linger = click.option(
     default=0,
     help="After SIGTERM, go on answering for this long, and then until calls cease. By default, stop at once.",
 )
-_logs_port = click.option(
-    "--logs-port",
-    metavar="PORT",
-    type=click.IntRange(0, 65535),
-    default=0,
-    help="Where the API server reads the logs of pods in remote clusters. By default, any free port.",
-)
+_logs_port = ports.logs_port(lowest=0, default=0, default_help="any free port")
 _plugins = click.option(
     "--allow-exec-plugin",
     "plugins",
@@ -60,7 +54,7 @@ _plugins = click.option(
 
 @click.command()
 @click.option("--install", "installing", is_flag=True, help="First apply the manifests, less the Deployments.")
-@_port
+@ports.port
 @_tls_secret
 @_lease
 @_logs_port
@@ -80,9 +74,14 @@ async def run(
 
     The API server must be able to reach this process on 127.0.0.1.
     """
-    async with Client(admin.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as client:
+    # Manifests that someone else applied may be older than the webhook's account.
+    webhook_account = names.WEBHOOK_SERVICE_ACCOUNT if installing else names.SERVICE_ACCOUNT
+    async with (
+        Client(admin.as_service_account(names.NAMESPACE, names.SERVICE_ACCOUNT)) as client,
+        Client(admin.as_service_account(names.NAMESPACE, webhook_account)) as webhook_client,
+    ):
         process = Process(client, LOOPBACK, port, tls_secret)
-        process.add_webhook()
+        process.add_webhook(webhook_client)
         controller = process.add_controller(lease_seconds, logs_port, plugins)
         process.checks.append(lambda: controller.admission_works)
         await process.serve(lambda: _prepare(admin, f"https://{LOOPBACK}:{port}" if installing else None))
@@ -90,21 +89,25 @@ async def run(
 
 @click.command()
 @_address
-@_port
+@ports.port
 @_tls_secret
 @_linger
 @logs.configured
 @options.connected
 async def webhook(client: Client, address: str | None, port: int, tls_secret: str | None, linger_seconds: int) -> None:
-    """Run the admission webhook, as its Deployment does."""
-    process = Process(client, address, port, tls_secret, linger_seconds)
+    """Run the admission webhook, as its Deployment does.
+
+    Its own service account may write nothing, so under that it waits for a controller to publish the certificate.
+    """
+    read_only = not await access.caller_may(client, _PUBLISHING)
+    process = Process(client, address, port, tls_secret, linger_seconds, read_only=read_only)
     process.add_webhook()
     await process.serve(lambda: _prepare(client))
 
 
 @click.command()
 @_address
-@_port
+@ports.port
 @_tls_secret
 @_linger
 @_lease

@@ -18,7 +18,7 @@ _PATIENCE_SECONDS = 60
 
 
 async def install(client: Client, url: str) -> None:
-    """Apply the manifests with webhooks that call `url`, and return once the service account can start work."""
+    """Apply the manifests with webhooks that call `url`, and return once both service accounts can start work."""
     objects = [body for body in manifests.load(remote=True) if body["kind"] not in manifests.IN_CLUSTER_ONLY]
     for body in objects:
         if "webhooks" in body:
@@ -64,9 +64,10 @@ async def _established(client: Client, crd: Json) -> bool:
 
 
 async def _granted(client: Client, role: Json) -> bool:
-    for right in manifests.rights(role):
-        if not await access.podgate_may(client, right):
-            return False
+    for account in manifests.ACCOUNTS:
+        for right in manifests.rights(role, account):
+            if not await access.podgate_may(client, right, account):
+                return False
     return True
 
 

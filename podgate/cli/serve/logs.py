@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from podgate.core import times
+from podgate.core import times, words
 
 
 class Text(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         head = f"{times.show_micro(record.created)} {record.levelname} {record.name}: {record.getMessage()}"
         trace = self.formatException(record.exc_info).split("\n") if record.exc_info else []
-        return "\n  | ".join(map(_escaped, [head, *trace]))
+        return "\n  | ".join(map(words.printable, [head, *trace]))
 
 
 class Json(logging.Formatter):
@@ -64,9 +64,3 @@ def _choice(name: str, choices: list[str], default: str, help: str) -> Callable[
         show_envvar=True,
         help=help,
     )
-
-
-def _escaped(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

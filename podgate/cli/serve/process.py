@@ -21,6 +21,7 @@ from podgate.controller.process.operator import Controller
 from podgate.controller.remote import service as remote
 from podgate.kube import tasks
 from podgate.kube.client import Client
+from podgate.kube.fights import Fights
 from podgate.kube.lease import Lease
 from podgate.webhook.server import Webhook
 
@@ -32,13 +33,26 @@ _Work = Callable[[], Coroutine[Any, Any, object]]
 
 class Process:
     def __init__(
-        self, client: Client, host: str | None, port: int, tls_secret: str | None, linger_seconds: int = 0
+        self,
+        client: Client,
+        host: str | None,
+        port: int,
+        tls_secret: str | None,
+        linger_seconds: int = 0,
+        *,
+        read_only: bool = False,
     ) -> None:
+        """A `read_only` process neither issues a certificate nor publishes its authority."""
+        client.fights = Fights()
         self._client = client
         self._host = host
         self._port = port
         hosts = [host] if host else []
-        self._certificates = Follower(client, tls_secret, hosts) if tls_secret else Rotation(client, hosts)
+        self._certificates = (
+            Follower(client, tls_secret or names.TLS_SECRET, hosts, publishes=not read_only)
+            if tls_secret or read_only
+            else Rotation(client, hosts)
+        )
         self._stop = asyncio.Event()
         self._linger = Linger(linger_seconds)
         self._routes: list[web.RouteDef] = []
@@ -46,8 +60,8 @@ class Process:
         self._parts: list[_Work] = [self._certificates.run]
         self.checks: list[Callable[[], bool]] = [self._certificates.ready.is_set, lambda: not self._linger.begun]
 
-    def add_webhook(self) -> None:
-        part = Webhook(self._client)
+    def add_webhook(self, client: Client | None = None) -> None:
+        part = Webhook(client or self._client)
         self._routes += part.routes()
         self._parts.append(part.run)
         self.checks.append(lambda: part.ready)

@@ -105,4 +105,4 @@ async def _drop_finalizers(client: Client) -> None:
 
 def _runs_podgate(body: Json) -> bool:
     subjects = body.get("subjects") or ()
-    return body.get("kind") == "Deployment" or any(each["name"] == names.SERVICE_ACCOUNT for each in subjects)
+    return body.get("kind") == "Deployment" or any(each["name"] in manifests.ACCOUNTS for each in subjects)

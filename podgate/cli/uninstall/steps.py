@@ -10,7 +10,7 @@ from podgate.api.raw import Json
 from podgate.cli import show
 from podgate.cli.uninstall import sent_pods, survey, targets
 from podgate.cli.uninstall.survey import Abroad, Unplaced
-from podgate.controller import patches
+from podgate.controller import patches, pods
 from podgate.controller.pods import Pod
 from podgate.core import words
 from podgate.kube import errors
@@ -27,10 +27,13 @@ async def free(client: Client, who: str) -> list[Unplaced]:
 
     async def release(pod: Pod, patch: Json) -> None:
         try:
-            await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, metadata_only=True)
+            freed = pods.read(await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC))
         except errors.ApiError as error:
-            if error.refused and not errors.is_stale(error):
+            if errors.is_refusal(error):
                 refused[pod.uid] = str(error)
+        else:
+            if freed.stale_message:  # No controller will be left to take it back.
+                await _set_message(client, freed, freed.stale_message)
 
     for _ in range(_ROUNDS):
         waiting = await survey.waiting(client, who)
@@ -61,13 +64,13 @@ async def delete(client: Client, unplaced: list[Unplaced]) -> None:
 
 async def tell(client: Client, unplaced: list[Unplaced]) -> None:
     """Replace a message that promises the pod a cluster."""
+    await _each(_set_message(client, pod, survey.LEFT_MESSAGE) for pod, _ in unplaced)
 
-    async def write(pod: Pod) -> None:
-        patch = patches.scheduled_message(pod.version, survey.LEFT_MESSAGE)
-        with contextlib.suppress(errors.ApiError):  # The admin is told in any case.
-            await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status")
 
-    await _each(write(pod) for pod, _ in unplaced)
+async def _set_message(client: Client, pod: Pod, message: str) -> None:
+    patch = patches.scheduled_message(pod.version, message)
+    with contextlib.suppress(errors.ApiError):  # Nothing depends on it, and a scheduler may have been quicker.
+        await client.patch(PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status")
 
 
 async def _each(jobs: Iterable[Awaitable[None]]) -> None:

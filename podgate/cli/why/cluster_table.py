@@ -1,10 +1,14 @@
 """The part of `podgate why` that shows how each cluster does for a pod."""
 
+from collections import defaultdict
+
 from podgate.api.raw import Json
 from podgate.cli import show
 from podgate.controller import filing, judge
+from podgate.controller.placement.census import Resident
 from podgate.controller.pods import Pod
 from podgate.controller.state import State
+from podgate.core import words
 
 
 def assess(state: State, pod: Pod) -> list[Json]:
@@ -14,12 +18,32 @@ def assess(state: State, pod: Pod) -> list[Json]:
     if lane is None:
         return []
     demand = filing.demand_of(state, pod) if lane.demand.obstacle else lane.demand  # A lane knows the whole group.
-    return list(map(_entry, judge.assess(state, demand)))
+    repelling = _repelling(state, [each.resident for each in demand.applicants])
+    return [_entry(found, repelling) for found in judge.assess(state, demand)]
 
 
-def _entry(found: judge.Assessment) -> Json:
+def _repelling(state: State, newcomers: list[Resident]) -> dict[tuple[str, str], set[str]]:
+    """Name the pods whose required anti-affinity keeps the newcomers away, by the topology label that they close.
+
+    A pod's own message names none, since they may be another tenant's. Only whoever can list all pods gets here.
+    """
+    found = defaultdict(set)
+    for pod in state.pods.values() if newcomers else ():
+        cluster = state.fleet.clusters.get(pod.cluster or "")
+        if cluster and not pod.is_over(state.clock()):
+            for term in state.resident_of(pod).terms.anti_affinity:
+                selected = any(state.fleet.census.includes(term.pods, each) for each in newcomers)
+                if selected and term.key in cluster.labels:
+                    found[term.key, cluster.labels[term.key]].add(f"{pod.namespace}/{pod.name}")
+    return found
+
+
+def _entry(found: judge.Assessment, repelling: dict[tuple[str, str], set[str]]) -> Json:
     if found.objection:
-        return {"name": found.cluster.name, "verdict": "RuledOut", "message": found.objection}
+        entry: Json = {"name": found.cluster.name, "verdict": "RuledOut", "message": found.objection}
+        if pods := sorted({name for label in found.cluster.labels.items() for name in repelling.get(label, ())}):
+            entry |= {"message": f"{found.objection}; kept out by pod {words.some(pods)}", "keptOutBy": pods}
+        return entry
     return {
         "name": found.cluster.name,
         "verdict": found.quota.reason if found.quota else "Passes",

@@ -1,6 +1,7 @@
 """`podgate why`: what a pod waits for."""
 
 import contextlib
+import time
 from typing import IO
 
 import click
@@ -9,7 +10,7 @@ from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli import options, show, snapshot
 from podgate.cli.why import cluster_table, rehearsal
-from podgate.controller import decide, pods
+from podgate.controller import decide
 from podgate.controller.pods import Pod
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.state import State
@@ -36,11 +37,11 @@ async def why(client: Client, name: str | None, file: IO[bytes] | None, output: 
     """
     if name and not file:
         body = await client.get(resources.PODS, name.removeprefix("pod/"), client.credentials.namespace)
-        pod = pods.read(body)
+        pod = _read(body)
         answer = _handing_over(pod, body) if pod.remote and pod.alive and not pod.node else await _explain(client, pod)
     elif file and not name:
         body = await rehearsal.rehearse(client, file, options.given_namespace())
-        pod = pods.read(body)
+        pod = _read(body)
         answer = {"dryRun": True, **await _predict(client, pod, body)}
     else:
         raise click.UsageError("give either POD or -f FILE")
@@ -49,6 +50,13 @@ async def why(client: Client, name: str | None, file: IO[bytes] | None, output: 
         show.as_json(report)
     else:
         _print(report)
+
+
+def _read(body: Json) -> Pod:
+    """Read a pod as the controller does, which also copes with one that is at fault."""
+    state, uid = State(time.time), body["metadata"]["uid"]
+    state.set_pod(uid, body)
+    return state.pods[uid]
 
 
 async def _predict(client: Client, pod: Pod, body: Json) -> Json:
@@ -88,6 +96,8 @@ def _handing_over(pod: Pod, body: Json) -> Json:
 def _not_waiting(pod: Pod) -> Json:
     places = [f"{word} {place}" for word, place in (("in cluster", pod.cluster), ("on node", pod.node)) if place]
     message = f"it is {' '.join(places)}" if places else "it has none of podgate's gates, and is with the scheduler"
+    if pod.problem:
+        message += f"; podgate cannot read it ({pod.problem}), so its quotas release nothing until it is deleted"
     return {"waiting": False, "message": message, "cluster": pod.cluster, "node": pod.node}
 
 

@@ -61,7 +61,7 @@ async def test_the_targets_admission_has_its_say_and_the_manifest_can_be_applied
     await target.delegate(await tenant.running("copy"))
 
 
-async def test_the_mirror_settles_on_real_pods_with_an_injected_sidecar(east, west):
+async def test_the_mirror_settles_on_real_pods_with_an_injected_sidecar(east, west, kubernetes_minor):
     """West plays home, and the test the target's injector and kubelet."""
     space = "mirrored"
     for remote in (east, west):
@@ -101,6 +101,13 @@ async def test_the_mirror_settles_on_real_pods_with_an_injected_sidecar(east, we
         status = await settled(mirroring(False))
         assert [each["name"] for each in status["containerStatuses"]] == ["main"] and "podIP" not in status
         assert not condition(status, "PodScheduled").keys() & {"reason", "message"}
+
+        if kubernetes_minor >= 34:
+            source = await west.client.patch(resources.PODS, "p", {"spec": {"activeDeadlineSeconds": 999}}, space)
+            status = await settled(mirroring(False))
+            assert source["metadata"]["generation"] > 1
+            assert status["observedGeneration"] == source["metadata"]["generation"]
+            assert condition(status, "Ready")["observedGeneration"] == source["metadata"]["generation"]
 
         assert (await settled(mirroring(True)))["podIP"] == "10.1.0.1"
         there["status"] |= {"podIP": "10.1.0.2", "podIPs": [{"ip": "10.1.0.2"}, {"ip": "fd00::2"}]}

@@ -17,6 +17,8 @@ from podgate.sandbox.nodes import SimulatedNodes
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.remote.targets import gone, wanting
+from tests.cluster.remote.test_bystanders import LINUX, daemon_set
+from tests.witness import ForwardProxy, clear_environment
 
 
 @pytest.fixture(scope="module")
@@ -128,3 +130,65 @@ async def test_joining_again_mends_an_address_that_podgate_cannot_reach_and_a_lo
     removed = await far.kubectl("delete", "-A", "-l", names.JOINED_LABEL, kinds)
     assert 'secret "podgate-' in removed.stdout
     assert "far is connected" in (await run_join("far")).stdout
+
+
+async def test_the_daemon_sets_that_would_land_on_the_virtual_node_are_listed_with_the_fix(run_join, tenant):
+    client, namespace = tenant.client, tenant.namespace
+    try:
+        for name, selector in {"anywhere": {}, "linux": LINUX, "gold": {"tier": "gold"}}.items():
+            await client.create(resources.DAEMON_SETS, daemon_set(name, namespace, nodeSelector=selector))
+        printed = (await run_join("far", "--label", "tier=gold", "--wait=0")).stdout
+    finally:
+        await client.request("DELETE", resources.DAEMON_SETS.path(namespace))
+    assert f"DaemonSet {namespace}/anywhere" in printed and f"{namespace}/linux" not in printed
+    assert f"kubectl -n {namespace} patch daemonset gold" in printed
+
+
+async def test_join_keeps_the_way_to_the_target_or_says_why_not(run_join, client, far, tmp_path, monkeypatch):
+    async def join(*flags):
+        said = (await run_join("far", *flags, target=path)).stdout
+        stored = yaml.safe_load(await stored_kubeconfig(client))["clusters"][0]["cluster"]
+        return said, (stored.get("proxy-url"), stored.get("tls-server-name"))
+
+    clear_environment(monkeypatch)
+    path, config = tmp_path / "kubeconfig", yaml.safe_load(far.kubeconfig.read_text())
+    port = int(far.client.credentials.server.rpartition(":")[2])
+    async with ForwardProxy(port) as proxy:
+        url = f"http://ann:s3cr3t@{proxy.address}"
+        config["clusters"][0]["cluster"] |= {"proxy-url": url, "tls-server-name": "localhost"}
+        path.write_text(yaml.safe_dump(config))
+
+        said, stored = await join("--wait=0")
+        assert stored == (url, "localhost") and f"http://{proxy.address}, whose password" in said
+        assert "s3cr3t" not in said
+
+        own = f"http://podgate:own@{proxy.address}"
+        assert (await join("--proxy-url", own))[1] == (own, "localhost")
+
+        async def controller_came_by():
+            return (port, f"Basic {base64.b64encode(b'podgate:own').decode()}") in proxy.calls
+
+        await eventually(controller_came_by)
+
+        said, stored = await join("--wait=0", "--server", f"https://localhost:{port}")
+        assert stored == (None, None) and "proxy-url is left out" in said and "tls-server-name is left out" in said
+
+        refused = await run_join("far", "--proxy-url", f"socks5://{proxy.address}", target=path, check=False)
+        assert (refused.exit_code, refused.stdout) == (1, "") and "SOCKS5" in refused.stderr
+
+        said, stored = await join("--proxy-url=", "--tls-server-name=")
+        assert stored == (None, None) and "left out" not in said
+
+
+async def test_join_impersonates_only_at_home(run_join, plane, client):
+    refused = await run_join("far", "--as", "ann", check=False)
+    assert 'User "ann" cannot' in refused.stderr and "the target cluster" not in refused.stderr
+    await plane.kubectl("create", "clusterrolebinding", "joiners", "--clusterrole=cluster-admin", "--group=joiners")
+    try:
+
+        async def joins():  # The group has no rights in the target.
+            return await run_join("far", "--wait=0", "--as", "ann", "--as-group", "joiners")
+
+        await eventually(joins)
+    finally:
+        await client.delete(resources.CLUSTER_ROLE_BINDINGS, "joiners")

@@ -3,16 +3,21 @@
 import asyncio
 import base64
 import json
+import logging
 from pathlib import Path
 
 import yaml
 
 from podgate.api import names
-from podgate.kube import resources
+from podgate.controller.remote import heartbeats
+from podgate.core import times
+from podgate.kube import credentials, resources, tasks
+from podgate.kube.client import Client
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import condition, status_of
 from tests.cluster.remote.targets import gone, wanting
+from tests.monitoring import Scrape
 
 
 async def store(client, name, kubeconfig):
@@ -66,8 +71,8 @@ async def test_a_cluster_reports_itself_and_has_a_virtual_node_until_it_is_delet
         admissionStatus="Joined",
     )
     assert "cpu" in status["allocatable"]
-    labels = {"tier": "gold", "topology.kubernetes.io/region": "east"}
-    first = await node_of(client, target, lambda node: labels.items() <= node["metadata"]["labels"].items())
+    assert status["inheritedLabels"] == {"kubernetes.io/os": "linux", "topology.kubernetes.io/region": "east"}
+    first = await node_of(client, target, lambda node: node["metadata"]["labels"]["tier"] == "gold")
 
     await client.delete(resources.NODES, target.virtual_node)
     second = await node_of(client, target, lambda node: node["metadata"]["uid"] != first["metadata"]["uid"])
@@ -191,3 +196,57 @@ async def test_without_the_rights_the_status_says_what_to_apply(client, join, ea
         metadata = {key: binding["metadata"][key] for key in ("name", "labels")}
         await client.create(resources.CLUSTER_ROLE_BINDINGS, binding | {"metadata": metadata})
     await status_of(client, resources.TARGET_CLUSTERS, "east", Ready="True")
+
+
+async def test_a_standby_keeps_a_virtual_node_ready_while_no_controller_leads(client, podgate, join, east):
+    target = await join(east)
+    name = (await node_of(client, target))["metadata"]["name"]
+
+    async def hold_lease(holder):
+        spec = {"holderIdentity": holder, "leaseDurationSeconds": 3600}
+        await client.patch(resources.LEASES, names.LEASE, {"spec": spec}, names.NAMESPACE)
+
+    async def leads():
+        return (await Scrape.of(podgate.port)).value("podgate_leader") == 1
+
+    async def stands_by():
+        return not await leads()
+
+    await hold_lease("a leader that has died")
+    try:
+        await eventually(stands_by)
+        silent = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+        await client.patch(resources.NODES, name, silent, subresource="status")
+        await node_of(client, target, lambda node: condition(node["status"], "Ready")["status"] == "True")
+        renewals = set()
+
+        async def goes_on_beating():
+            renewals.add(
+                times.parse((await client.get(resources.LEASES, name, "kube-node-lease"))["spec"]["renewTime"])
+            )
+            return max(renewals) - min(renewals) > 5  # Longer than any that the edits above called for.
+
+        await eventually(goes_on_beating)
+    finally:
+        await hold_lease(None)
+        await eventually(leads)
+
+
+async def test_a_replica_without_the_rights_warns_once_of_a_node_that_is_left_over(plane, client, caplog):
+    await plane.kubectl("create", "clusterrole", "node-watcher", "--verb=list,watch", "--resource=nodes")
+    await plane.kubectl("create", "clusterrolebinding", "node-watcher", "--clusterrole=node-watcher", "--user=watcher")
+    metadata = builders.metadata("podgate-left", labels={names.VIRTUAL_NODE_LABEL: "left"})
+    await client.create(resources.NODES, {"metadata": metadata})
+    caplog.set_level(logging.DEBUG, "podgate.kube.workqueue")
+
+    async def levels_of_two_tries():
+        levels = [record.levelname for record in caplog.records if "heartbeat" in record.getMessage()]
+        return levels if len(levels) >= 2 else None
+
+    login = await credentials.load(str(plane.kubeconfig_for("watcher")))
+    try:
+        async with Client(login) as watcher, tasks.background(heartbeats.run(watcher)):
+            assert (await eventually(levels_of_two_tries))[:2] == ["WARNING", "DEBUG"]
+    finally:
+        await client.delete(resources.NODES, "podgate-left")
+        await plane.kubectl("delete", "clusterrolebinding,clusterrole", "node-watcher")

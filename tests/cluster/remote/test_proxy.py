@@ -38,7 +38,7 @@ async def test_a_request_is_cut_held_throttled_unanswered_or_late(east):
 
     async with (
         Proxy(east.plane) as proxy,
-        Client(dataclasses.replace(direct, server=proxy.url, fetch_authorization=token)) as client,
+        Client(dataclasses.replace(direct, server=proxy.url, fetch_authorization=token), patience=0) as client,
     ):
         proxy.hook = misbehave
         with pytest.raises(errors.ApiError, match="too many requests"):

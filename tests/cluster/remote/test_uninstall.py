@@ -55,8 +55,8 @@ async def user(home, installed):
         await erase(home.client, resources.PODS, pod)
 
 
-async def join(user, remote):
-    name = remote.name
+async def join(user, remote, name=None):
+    name = name or remote.name
     await remote.add_namespace(user.namespace)
     secret = {"metadata": builders.metadata(name, names.NAMESPACE), "stringData": {"kubeconfig": remote.kubeconfig()}}
     await user.client.create(resources.SECRETS, secret)
@@ -141,6 +141,8 @@ async def test_deleting_the_manifests_does_not_hang_and_the_pods_can_be_freed_af
     await join(user, east)
     await fill_the_queue(user)
     await user.create("by-hand")
+    await user.create("untried", schedulerName="absent")
+    await user.waits("untried", "ExceedsQuota")
     await installed.kill()
     await delete_manifests(user.plane, "--timeout=90s")
 
@@ -149,7 +151,9 @@ async def test_deleting_the_manifests_does_not_hang_and_the_pods_can_be_freed_af
     await user.plane.kubectl("patch", "pod", "by-hand", "-n", user.namespace, "-p", json.dumps(patch))
 
     await uninstall(user, "--yes", "--delete-unplaced")
-    assert {pod["metadata"]["name"] for pod in await user.pods()} == await user.released_now() == {"plain", "by-hand"}
+    freed = {"plain", "by-hand", "untried"}
+    assert {pod["metadata"]["name"] for pod in await user.pods()} == await user.released_now() == freed
+    assert message(await user.get("untried")) == "podgate has released it to its scheduler"
     await assert_nothing_is_left(user)
     assert "is not installed" in await uninstall(user)
 
@@ -157,8 +161,9 @@ async def test_deleting_the_manifests_does_not_hang_and_the_pods_can_be_freed_af
 async def test_a_stuck_deletion_is_finished_with_no_second_run_unless_the_admin_allows_it(
     user, installed, east, west, tmp_path
 ):
-    in_east, in_west = await asyncio.gather(join(user, east), join(user, west))
-    clusters = {"done": "east", "vanished": "east", "deleted": "east", "unseen": "west"}
+    # A new name: the pod garbage collector may still count down for podgate-east, and take the ended pods at once.
+    in_east, in_west = await asyncio.gather(join(user, east, "seen"), join(user, west))
+    clusters = {"done": "seen", "vanished": "seen", "deleted": "seen", "unseen": "west"}
     pods = {
         name: await user.create(name, **wanting(cluster), restartPolicy="Never") for name, cluster in clusters.items()
     }
@@ -168,7 +173,7 @@ async def test_a_stuck_deletion_is_finished_with_no_second_run_unless_the_admin_
     await erase(east.client, resources.PODS, await in_east.delegate(pods["vanished"]))
     await user.client.delete(resources.PODS, "deleted", user.namespace)
     await delete_manifests(user.plane, "--wait=false")
-    for name in ("east", "west"):  # As the deletion of the namespace is about to.
+    for name in ("seen", "west"):  # As the deletion of the namespace is about to.
         await user.client.delete(resources.SECRETS, name, names.NAMESPACE)
 
     config = yaml.safe_load(user.plane.kubeconfig.read_text())
@@ -179,7 +184,7 @@ async def test_a_stuck_deletion_is_finished_with_no_second_run_unless_the_admin_
     (both := tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
 
     # East has no delegate of west's pod, which must not pass for that delegate's end.
-    flags = "--yes", "--stop-remote-pods", "--target-context", "east=east"
+    flags = "--yes", "--stop-remote-pods", "--target-context", "seen=east"
     said = await uninstall(user, *flags, "--target-context", "west=east", kubeconfig=both, fails=True)
     assert "--abandon west" in said
     assert await phases(user) == dict.fromkeys(pods, ("Running", None))

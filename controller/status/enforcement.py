@@ -1,0 +1,108 @@
+"""Whether a quota makes pods wait, and what follows from that for the ResourceQuotas that cap the same resources.
+
+Each message is a problem and its fix, with a semicolon between them. `podgate import` and `doctor` use them too.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from podgate.api import names
+from podgate.api.common import Condition
+from podgate.api.gate import PodGateSpec
+from podgate.api.quota import POD_OBJECTS
+from podgate.api.raw import Json
+from podgate.controller.quota.quotas import Quota
+from podgate.controller.state import State
+from podgate.core import quantity, words
+
+NOT_GATED = ("NeverGated", "NamespaceNotEnabled")
+"""The reasons of a quota that would hold no pod in any mode. Such a quota is not Ready either."""
+STILL_NEEDED = "StillNeeded"
+"""The reason of an overlap that must stay for now."""
+
+
+def state_of(podgate: Json | None, namespaces: Iterable[Json]) -> State:
+    """Return a state that knows the settings and the namespaces, so that a command judges as the controller does."""
+    state = State(lambda: 0)
+    state.set_settings(podgate)
+    for body in namespaces:
+        state.set_namespace(body["metadata"]["name"], body)
+    return state
+
+
+def enforced(state: State, quota: Quota, namespaces: Collection[str]) -> Condition:
+    """Say whether `quota` holds the pods of `namespaces`, which are all that it covers, or a mirror's one."""
+    ungated = sorted(name for name in namespaces if not state.selects(name))
+    mode = state.settings.mode
+
+    def no(reason: str, rest: str) -> Condition:
+        return Condition.of("Enforced", False, reason, f"its caps on pods are not enforced{rest}")
+
+    if not quota.hard:
+        return Condition.of("Enforced", True, "NoCapsOnPods", "none of its keys makes a pod wait")
+    if not namespaces:
+        return no("NoNamespaces", ", since it selects no namespace; check its selector")
+    if quota.key.namespace in names.NEVER_GATED:
+        return no("NeverGated", f", since {quota.key.namespace} is never gated; use a ResourceQuota there")
+    if len(ungated) == len(namespaces) == 1:
+        return no("NamespaceNotEnabled", f", since namespace {ungated[0]} is not enabled; {enable(state, ungated[0])}")
+    if len(ungated) == len(namespaces):  # Mirrors repeat this, so it names no namespace.
+        return no("NamespaceNotEnabled", f", since none of its namespaces is enabled; {enable(state, 'NAMESPACE')}")
+    if mode != "Enforce":
+        return no(f"{mode}Mode", f" in {mode} mode; set spec.mode of podgate/{names.PODGATE} to Enforce")
+    if ungated:
+        where = f" in {words.some(ungated)}, since a namespace must be enabled"
+        return no("SomeNamespacesNotEnabled", f"{where}; {enable(state, 'NAMESPACE')}")
+    return Condition.of("Enforced", True, "Gated", "a pod that does not fit waits")
+
+
+def enable(state: State, namespace: str) -> str:
+    if state.settings.namespace_selector == PodGateSpec().namespace_selector:
+        return f"run `kubectl label namespace {namespace} {names.ENABLED_LABEL}=true --overwrite`"
+    return f"label the namespace to match spec.namespaceSelector of podgate/{names.PODGATE}"
+
+
+def overlap(
+    state: State, quota: Quota, overlaps: Sequence[str], caps: Mapping[str, Json], *, replaces_them: bool
+) -> Condition:
+    """Say what to do about `overlaps`, the ResourceQuotas as namespace/name. `caps` has the `hard` of each.
+
+    `replaces_them` is whether all of the quota's keys are in force, so that deleting those would lift no cap.
+    """
+    bounds = [name for name in overlaps if name in caps and not _conflicts(quota, caps[name].keys() - {POD_OBJECTS})]
+    conflicts = [name for name in overlaps if name not in bounds]
+    if needless := [name for name in conflicts if state.enforces(name.partition("/")[0])]:
+        fix = "remove those keys from it"
+        if any(POD_OBJECTS in caps.get(name, ()) for name in needless):
+            fix += f", but keep its {POD_OBJECTS}, which bounds the number of pod objects"
+        elif replaces_them:
+            fix += ", or delete it"
+        problem = "caps the same resources and counts waiting pods, so it will reject pods before they can wait"
+        return _overlap(True, "SameResources", needless, f"{problem}; {fix}")
+    if conflicts:
+        return _overlap(True, STILL_NEEDED, conflicts, "caps the same resources; keep it until this quota is enforced")
+    if tight := [name for name in bounds if _leaves_no_room_to_wait(quota, caps[name])]:
+        problem = f"counts waiting pods in {POD_OBJECTS}, so it will reject pods before they can wait"
+        return _overlap(True, "SameResources", tight, f"{problem}; raise that above this quota's pods")
+    if bounds:
+        return _overlap(False, "BoundsPodObjects", bounds, "bounds the number of pod objects, waiting ones included")
+    return Condition.of("NativeOverlap", False, "NoOverlap")
+
+
+def _overlap(holds: bool, reason: str, native_quotas: Sequence[str], rest: str) -> Condition:
+    return Condition.of("NativeOverlap", holds, reason, f"ResourceQuota {words.some(native_quotas)} {rest}")
+
+
+def _conflicts(quota: Quota, keys: Collection[str]) -> bool:
+    """A cap on CPU refuses pods that use CPU, be it on requests or limits."""
+    ours, theirs = (
+        {key.removeprefix("requests.").removeprefix("limits.").removeprefix("count/") for key in each}
+        for each in (quota.hard, keys)
+    )
+    return not ours.isdisjoint(theirs)
+
+
+def _leaves_no_room_to_wait(quota: Quota, caps: Json) -> bool:
+    """A quota that has count/pods itself was imported from that very bound, which its admin was told to keep."""
+    if POD_OBJECTS in quota.hard or not ("pods" in quota.hard and POD_OBJECTS in caps):
+        return False
+    return quantity.parse(caps[POD_OBJECTS]) <= quota.hard["pods"]

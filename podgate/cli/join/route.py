@@ -1,0 +1,39 @@
+"""How the controller is to reach a target: as the admin's context does, unless the flags say otherwise."""
+
+from dataclasses import dataclass, field
+
+from podgate.kube import proxies
+from podgate.kube.credentials import Credentials
+
+
+@dataclass(frozen=True)
+class Route:
+    server_name: str | None
+    proxy_url: str | None = field(repr=False)
+    notes: list[str]
+    """A line for each thing that the admin may not expect."""
+
+
+def choose(admin: Credentials, server: str, server_name: str | None = None, proxy_url: str | None = None) -> Route:
+    """The last two are the flags, for which empty means none. The context's values hold only for its own address."""
+    notes = []
+
+    def pick(name: str, flag: str | None, inherited: str | None) -> str | None:
+        if flag is None and inherited and server != admin.server:
+            notes.append(
+                f"The context's {name} is left out, as --server is another address; to set one, give --{name}."
+            )
+            return None
+        return inherited if flag is None else flag or None
+
+    route = Route(
+        pick("tls-server-name", server_name, admin.server_name), pick("proxy-url", proxy_url, admin.proxy), notes
+    )
+    if route.proxy_url and (proxy := proxies.choose(server, route.proxy_url)):
+        password = ", whose password is stored with the kubeconfig" if proxy.password else ""
+        notes.append(
+            f"podgate will use the proxy {proxy.origin()}{password}; for none, join again with --proxy-url ''."
+        )
+    elif proxy_url is None and not admin.proxy and proxies.choose(admin.server, None):
+        notes.append("Your $HTTPS_PROXY is not stored; if podgate needs a proxy too, join again with --proxy-url.")
+    return route

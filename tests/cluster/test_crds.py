@@ -1,0 +1,101 @@
+"""podgate's CRDs are deleted and applied again while it runs, and it needs no restart. It takes a plane of its own."""
+
+import asyncio
+
+import pytest
+
+from podgate import manifests
+from podgate.api import names
+from podgate.kube import resources
+from podgate.sandbox.control_plane import ControlPlane
+from podgate.sandbox.instance import Instance
+from podgate.sandbox.waiting import eventually
+from tests import builders
+from tests.cluster.helpers import Tenant, status_of
+
+CRDS = {body["spec"]["names"]["plural"]: body for body in manifests.load() if body["kind"] == resources.CRDS.kind}
+
+
+@pytest.fixture(scope="module")
+async def own():
+    async with ControlPlane(scheduler=False, controller_manager=False) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="module")
+async def instance(own):
+    async with Instance(own.kubeconfig, own.directory, "--lease-seconds=6") as instance:
+        yield instance
+
+
+async def logs(instance, words, times=1):
+    async def check():
+        return instance.log.read_text().count(words) >= times
+
+    await eventually(check)
+
+
+async def apply(own, *plurals):
+    await asyncio.gather(*(own.client.apply(CRDS[plural]) for plural in plurals))
+    await own.kubectl("wait", "--for=condition=Established", "crd", *(f"{each}.{names.GROUP}" for each in plurals))
+
+
+async def mode_is_put_in_force(client, mode):
+    await eventually(lambda: client.find(resources.PODGATES, names.PODGATE))
+    await client.patch(resources.PODGATES, names.PODGATE, {"spec": {"mode": mode}})
+
+    async def check():
+        webhooks = (await client.get(resources.MUTATING_WEBHOOKS, names.WEBHOOK_CONFIGURATION))["webhooks"]
+        rules = next(each.get("rules") for each in webhooks if each["name"] == "create.podgate.dev")
+        return bool(rules) == (mode == "Enforce")
+
+    await eventually(check)
+
+
+async def test_each_crd_is_taken_up_again_when_it_comes_back(own, instance):
+    client = own.client
+    await asyncio.gather(*(client.delete(resources.CRDS, body["metadata"]["name"]) for body in CRDS.values()))
+    for plural in CRDS:
+        await logs(instance, f"cannot watch {plural}")
+    await logs(instance, "Unresolved resources")  # kopf has started again, and has found neither of its kinds.
+
+    await apply(own, "podgates")
+    await mode_is_put_in_force(client, "Observe")
+
+    await apply(own, *(CRDS.keys() - {"podgates"}))
+    await mode_is_put_in_force(client, "Enforce")
+    await status_of(client, resources.PODGATES, names.PODGATE, Available="True", Degraded="False")
+
+    metadata = builders.metadata("team", labels={names.ENABLED_LABEL: "true"})
+    await client.create(resources.NAMESPACES, {"metadata": metadata})
+    await client.create(resources.SERVICE_ACCOUNTS, {"metadata": builders.metadata("default", "team")})
+    tenant = Tenant(own, "team")
+    await tenant.quota(hard={"pods": 1, "services": 1})
+    await eventually(lambda: client.find(resources.RESOURCE_QUOTAS, "quota.podgate", "team"), timeout=10)  # No sweep.
+    await client.create(resources.TARGET_CLUSTERS, builders.target_cluster("pool", nodeSelector={}, serverless=True))
+    await tenant.create("first", annotations={names.CONSTRAINTS_ANNOTATION: "{}"})
+    await eventually(lambda: client.find(resources.POD_BINDINGS, "first", "team"))
+    await tenant.create("second")
+    await tenant.waits("second", "WaitingForQuota")
+    assert instance.log.read_text().count("leading as") == 1
+
+
+async def test_a_term_that_begins_without_the_podgate_crd_takes_it_up(own, instance):
+    client = own.client
+
+    async def hold_lease(holder):
+        spec = {"holderIdentity": holder, "leaseDurationSeconds": 3600}
+        await client.patch(resources.LEASES, names.LEASE, {"spec": spec}, names.NAMESPACE)
+
+    before = instance.log.read_text()
+    await hold_lease("another")
+    await client.delete(resources.CRDS, f"podgates.{names.GROUP}")
+    await logs(instance, "no longer leading", before.count("no longer leading") + 1)
+    await logs(instance, "cannot watch podgates", before.count("cannot watch podgates") + 1)
+    unresolved = instance.log.read_text().count("Unresolved resources")
+    await hold_lease(None)
+    await logs(instance, "Unresolved resources", unresolved + 1)
+
+    await apply(own, "podgates")
+    await mode_is_put_in_force(client, "Drain")
+    await status_of(client, resources.PODGATES, names.PODGATE, Available="True")

@@ -1,0 +1,111 @@
+"""A quota says whether it holds pods, and advises deleting a ResourceQuota only where nothing is lost by that."""
+
+import pytest
+
+from podgate.api import names
+from podgate.controller.owned.native_quotas import NativeStanding
+from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.state import State
+from podgate.controller.status import describe_quotas
+from podgate.controller.status.problem import Problem
+from tests import builders
+
+ENABLED = {names.ENABLED_LABEL: "true"}
+NAMESPACES = {"on": ENABLED, "off": {"tier": "gold"}, "kube-system": ENABLED}
+GOLD = {"namespaceSelector": {"matchLabels": {"tier": "gold"}}}
+
+
+def quota(namespace, **hard):
+    return builders.pod_quota(namespace=namespace, hard=hard or {"cpu": "1"})
+
+
+def shared(**labels):
+    return {"metadata": {"name": "org"}, "spec": {"hard": {"cpu": "1"}, "namespaceSelector": {"matchLabels": labels}}}
+
+
+def survey(body, settings=None, overlaps=(), problem=None, *caps):
+    state = State(lambda: 0)
+    state.set_settings({"spec": settings or {}})
+    for name, labels in NAMESPACES.items():
+        state.set_namespace(name, {"metadata": {"labels": labels}})
+    state.set_quota(QuotaKey.of(body), body)
+    account = state.ledger.accounts[QuotaKey.of(body)]
+    standing = NativeStanding({}, problem, list(overlaps))
+    return state, account, describe_quotas.survey(state, account, body, standing, None, *caps)
+
+
+def by_type(status):
+    return {condition.type: condition for condition in status.conditions}
+
+
+ENFORCEMENT = {
+    "an enabled namespace": (quota("on"), {}, "True", "Gated", ""),
+    "one that is not": (quota("off"), {}, "False", "NamespaceNotEnabled", "kubectl label namespace off podgate.dev/"),
+    "one that a custom selector takes": (quota("off"), GOLD, "True", "Gated", ""),
+    "one that it leaves out": (quota("on"), GOLD, "False", "NamespaceNotEnabled", "spec.namespaceSelector"),
+    "a system namespace": (quota("kube-system"), {}, "False", "NeverGated", "use a ResourceQuota"),
+    "Observe": (quota("on"), {"mode": "Observe"}, "True", "ObserveMode", "Enforce"),
+    "Drain": (quota("on"), {"mode": "Drain"}, "True", "DrainMode", "Enforce"),
+    "only keys that Kubernetes enforces": (quota("off", services="1"), {}, "True", "NoCapsOnPods", ""),
+    "shared by enabled namespaces": (shared(**ENABLED), {}, "True", "Gated", ""),
+    "shared by some that are not": (shared(), {}, "True", "SomeNamespacesNotEnabled", "not enforced in off,"),
+    "shared only by such": (shared(tier="gold"), {}, "False", "NamespaceNotEnabled", "off is not enabled"),
+    "shared by none": (shared(tier="none"), {}, "True", "NoNamespaces", "selects no namespace"),
+}
+
+
+@pytest.mark.parametrize(("body", "settings", "ready", "reason", "words"), ENFORCEMENT.values(), ids=ENFORCEMENT)
+def test_whether_a_quota_is_enforced(body, settings, ready, reason, words):
+    found = by_type(survey(body, settings)[2].status)
+    assert (found["Ready"].status, found["Enforced"].reason) == (ready, reason)
+    assert found["Enforced"].status == str(not words)
+    assert words in found["Enforced"].message and ("not enforced" in found["Enforced"].message) == bool(words)
+
+
+def test_a_mirror_says_whether_its_own_namespace_is_held_and_names_no_other():
+    seen = survey(shared())
+    on, off = (describe_quotas.mirror(*seen, namespace) for namespace in ("on", "off"))
+    assert (by_type(on)["Enforced"].status, by_type(off)["Enforced"].reason) == ("True", "NamespaceNotEnabled")
+    assert "off" not in str(on.to_json())
+
+
+@pytest.mark.parametrize(
+    ("body", "settings", "original"),
+    [
+        (quota("off"), {}, "off/old"),
+        (quota("kube-system"), {}, "kube-system/old"),
+        (quota("on"), GOLD, "on/old"),
+        (quota("on"), {"mode": "Observe"}, "on/old"),
+        (quota("on"), {"mode": "Drain"}, "on/old"),
+        (shared(), {}, "off/old"),
+    ],
+)
+def test_an_original_that_alone_caps_its_namespace_is_to_be_kept(body, settings, original):
+    message = by_type(survey(body, settings, [original])[2].status)["NativeOverlap"].message
+    assert original in message and "keep it" in message and "delete" not in message and "remove" not in message
+
+
+def test_of_a_shared_quotas_overlaps_only_those_in_enabled_namespaces_are_to_go():
+    message = by_type(survey(shared(), {}, ["off/old", "on/old"])[2].status)["NativeOverlap"].message
+    assert "on/old" in message and "delete it" in message and "off/old" not in message
+
+
+def test_an_original_is_not_to_be_deleted_while_its_other_keys_are_not_taken_over():
+    refused = Problem("NativeQuotaRefused", "no")
+    message = by_type(survey(quota("on"), {}, ["on/old"], refused)[2].status)["NativeOverlap"].message
+    assert "remove those keys" in message and "delete" not in message
+
+
+POD_OBJECTS = {
+    "the bound that import says to keep": ({"count/pods": "3"}, {"count/pods": "3"}, "False", "bounds"),
+    "a bound that leaves room to wait": ({"pods": "3"}, {"count/pods": "100", "memory": "1"}, "False", "bounds"),
+    "one that leaves none": ({"pods": "3"}, {"count/pods": "3"}, "True", "raise"),
+    "one beside a true overlap": ({"cpu": "1"}, {"count/pods": "3", "limits.cpu": "1"}, "True", "keep its count/pods"),
+    "one beside pods": ({"count/pods": "3"}, {"count/pods": "3", "pods": "3"}, "True", "keep its count/pods"),
+}
+
+
+@pytest.mark.parametrize(("ours", "theirs", "status", "words"), POD_OBJECTS.values(), ids=POD_OBJECTS)
+def test_no_advice_takes_away_a_bound_on_pod_objects(ours, theirs, status, words):
+    found = by_type(survey(quota("on", **ours), {}, ["on/old"], None, {"on/old": theirs})[2].status)["NativeOverlap"]
+    assert found.status == status and words in found.message and "delete" not in found.message

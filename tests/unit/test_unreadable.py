@@ -1,0 +1,60 @@
+"""A stored pod that podgate cannot read is never left out."""
+
+import pytest
+
+from podgate.controller import decide
+from podgate.controller.bypass import override
+from podgate.controller.process.admission import Health
+from podgate.controller.status import trouble
+from tests.unit.world import World
+
+
+@pytest.fixture
+def world():
+    world = World("a", "b", "c")
+    world.namespace("c", apart="true")
+    together = {"matchExpressions": [{"key": "apart", "operator": "DoesNotExist"}]}
+    world.quota("shared", "", hard={"requests.cpu": "10"}, namespaceSelector=together)
+    world.quota(namespace="c", hard={"requests.cpu": "10"})
+    return world
+
+
+def degraded(world):
+    return " ".join(trouble.find(world.state, Health(1, None), (), None).values())
+
+
+@pytest.mark.parametrize("end", ["deleted", "finished", "readable"])
+def test_a_running_one_blocks_its_quotas_and_no_others_until_that_ends(world, end):
+    world.pod("odd", gates=(), cpu="lots")
+    for namespace in "abc":
+        world.pod(f"in-{namespace}", namespace, cpu="1")
+    assert world.decide() == ["in-c"]
+    assert "cannot read one of its pods" in world.message("in-b") and "odd" not in world.message("in-b")
+    assert "a/odd" in degraded(world) and "lots" in degraded(world)
+
+    if end == "deleted":
+        world.delete("odd")
+    elif end == "finished":
+        world.store(world.bodies["odd"] | {"status": {"phase": "Failed"}})
+    else:
+        world.pod("odd", gates=(), cpu="1")
+    assert sorted(world.decide()) == ["in-a", "in-b"]
+    assert degraded(world) == ""
+
+
+def test_it_keeps_its_last_charge_and_takes_back_an_unsent_release(world):
+    world.pod("odd", gates=(), cpu="4")
+    world.pod("p", cpu="1")
+    assert world.decide() == ["p"]
+    world.pod("odd", gates=(), cpu="lots")
+    assert world.state.charge_of(world.state.pods["odd"]).cost["requests.cpu"] == 4000
+    assert not decide.still_holds(world.state, world.state.reservations["p"])
+
+
+def test_a_waiting_one_waits_with_the_reason_and_holds_up_nobody(world):
+    world.pod("odd", cpu="lots")
+    world.pod("p", cpu="1")
+    assert world.decide() == ["p"]
+    assert world.message("odd").startswith("InvalidConstraints: podgate cannot read this pod")
+    with pytest.raises(override.Refused, match="cannot read it"):
+        override.plan(world.state, world.state.pods["odd"], who="ada", why="")

@@ -1,0 +1,67 @@
+"""What podgate keeps in the fields of a stored pod that others write too: labels, annotations, finalizers and gates."""
+
+from podgate.api import names
+from podgate.webhook import mutate
+from podgate.webhook.draft import Draft
+
+_RECORDS = (
+    *mutate.RELEASE_RECORDS,
+    *(("annotations", key) for key in (*mutate.WEBHOOK_ANNOTATIONS, names.SOURCE_ANNOTATION)),
+    *(("labels", key) for key in (names.ORIGIN_LABEL, names.SOURCE_UID_LABEL)),
+)
+_GATES = (*names.GATES, names.DELEGATE_GATE)
+_FINALIZERS = (names.FINALIZER, names.WITHDRAWAL_FINALIZER)
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def any_dropped(old: Draft, new: Draft) -> bool:
+    return not _of(old).keys() <= _of(new).keys()
+
+
+def any_written(old: Draft, new: Draft) -> bool:
+    return not _of(new).items() <= _of(old).items()
+
+
+def put_back(old: Draft, new: Draft) -> None:
+    for section, key in _RECORDS:
+        new.set_entry(section, key, (old.metadata.get(section) or {}).get(key))
+    for gate in _GATES:
+        if gate in old.gates:
+            new.set_gate(gate, True)
+    if lost := [each for each in _FINALIZERS if each in old.finalizers and each not in new.finalizers]:
+        new.metadata["finalizers"] = [*new.finalizers, *lost]
+
+
+def put_back_requests(old: Draft, new: Draft) -> None:
+    """Keep what the author asked of podgate, such as cluster constraints, in a map that has been written whole."""
+    for section in {section for section, _ in _of(old).keys() - _of(new).keys()} & {"labels", "annotations"}:
+        for key, value in old.metadata[section].items():
+            if key.startswith(names.KEY_PREFIXES) and key not in (new.metadata.get(section) or {}):
+                new.set_entry(section, key, value)
+
+
+def anything_else_changes(old: Draft, new: Draft) -> bool:
+    """Whether an update does more than change what is podgate's."""
+    return _rest(old) != _rest(new)
+
+
+def _of(pod: Draft) -> dict[tuple[str, str], str]:
+    entries = {(section, key): (pod.metadata.get(section) or {}).get(key) for section, key in _RECORDS}
+    found = {place: value for place, value in entries.items() if value is not None}
+    found |= {("gates", gate): "" for gate in _GATES if gate in pod.gates}
+    return found | {("finalizers", each): "" for each in _FINALIZERS if each in pod.finalizers}
+
+
+def _rest(pod: Draft) -> object:
+    """kubectl rewrites its own annotation with each edit, which is no change that the writer means."""
+    return (
+        {key: value for key, value in pod.labels.items() if ("labels", key) not in _RECORDS},
+        {
+            key: value
+            for key, value in pod.annotations.items()
+            if ("annotations", key) not in _RECORDS and key != _LAST_APPLIED
+        },
+        [each for each in pod.finalizers if each not in _FINALIZERS],
+        pod.metadata.get("ownerReferences") or [],
+        pod.spec | {"schedulingGates": [gate for gate in pod.gates if gate not in _GATES]},
+    )
