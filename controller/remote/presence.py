@@ -95,7 +95,8 @@ class Presence:
             await self._shared.client.create(NODES, self._wanted())
         if self._node is None:  # Let the cache say whose it is.
             try:
-                await asyncio.wait_for(self._nodes.resync(), _READ_SECONDS)
+                async with asyncio.timeout(_READ_SECONDS):
+                    await self._nodes.resync()
             except TimeoutError:
                 raise errors.Unreachable(f"cannot read node {self._node_name}") from None
 

@@ -132,7 +132,8 @@ class Plugin:
             if process.returncode is None:
                 process.kill()
                 with contextlib.suppress(TimeoutError):  # `wait` also waits for any child of its that holds the pipe.
-                    await asyncio.wait_for(process.wait(), 1)
+                    async with asyncio.timeout(1):
+                        await process.wait()
         if process.returncode:
             raise self._error(f"exited with {process.returncode}; run it by hand to see why")
         return output

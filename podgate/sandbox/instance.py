@@ -1,5 +1,6 @@
 """`podgate run` as a child process, which can be stopped, killed and started again as a real one would be."""
 
+import asyncio
 import contextlib
 import sys
 from pathlib import Path
@@ -97,7 +98,7 @@ async def is_ready(port: int) -> bool:
     """Ask the podgate process with that HTTPS port."""
     url = f"http://{processes.LOOPBACK}:{port + 1}/readyz"
     try:
-        async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(total=5)) as response:
+        async with asyncio.timeout(5), aiohttp.request("GET", url) as response:
             return response.status == 200
     except (aiohttp.ClientError, TimeoutError):
         return False

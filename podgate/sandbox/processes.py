@@ -127,7 +127,8 @@ class Server:
         self.send_signal(signal.SIGCONT)  # A frozen process handles no signal.
         try:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.wait(), grace)
+                async with asyncio.timeout(grace):
+                    await self.wait()
         finally:
             self.kill()
 

@@ -88,7 +88,8 @@ async def test_a_leader_that_wakes_past_its_lease_starts_no_release_eviction_or_
         rig.controllers[old].hook = rig.remote_link.hook = note_writes_and_hide_the_lease
         old.server.send_signal(signal.SIGCONT)
         for _ in range(6):
-            await asyncio.wait_for(looks_at_the_lease.get(), 30)
+            async with asyncio.timeout(30):
+                await looks_at_the_lease.get()
         assert not writes
     finally:
         old.server.send_signal(signal.SIGCONT)

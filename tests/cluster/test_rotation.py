@@ -59,7 +59,8 @@ class Cluster:
 
     async def _start(self, rotation):
         await self._stack.enter_async_context(tasks.background(rotation.run()))
-        await asyncio.wait_for(rotation.ready.wait(), 30)
+        async with asyncio.timeout(30):
+            await rotation.ready.wait()
         return rotation
 
     async def serve(self, rotation):

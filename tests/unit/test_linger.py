@@ -31,4 +31,5 @@ async def test_connections_are_closed_only_once_it_has_begun_and_calls_put_off_t
         assert not (await asyncio.wait([over], timeout=0.1))[0]
         assert await call("/") == (200, "close")
         assert await call("/missing") == (404, "close")
-        await asyncio.wait_for(over, 30)
+        async with asyncio.timeout(30):
+            await over
