@@ -96,8 +96,7 @@ class Sources:
 
     def set_pod(self, uid: str, body: Json | None) -> None:
         state = self._state
-        state.set_pod(uid, body)
-        body = body and state.trust.screen(body)
+        body = state.set_pod(uid, body)
         try:
             self.rules.pricer.set_pod(uid, None if body is None or state.pods[uid].problem else body)
         except Exception as error:  # A pod without its price could be charged too little.

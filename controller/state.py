@@ -79,7 +79,8 @@ class State(Agenda):
 
     # What the informers saw. None stands for an object that is gone.
 
-    def set_pod(self, uid: str, body: Json | None) -> None:
+    def set_pod(self, uid: str, body: Json | None) -> Json | None:
+        """Return the pod as it was taken in, without the records that are not believed."""
         previous = self.pods.get(uid)
         body = self.trust.observe(uid, body, previous)
         try:
@@ -88,6 +89,7 @@ class State(Agenda):
             if body is None:
                 raise
             self.set_unreadable(body, error)
+        return body
 
     def set_unreadable(self, body: Json, error: Exception) -> None:
         uid = body["metadata"]["uid"]
