@@ -11,7 +11,6 @@ _RECORDS = (
 )
 _GATES = (*names.GATES, names.DELEGATE_GATE)
 _FINALIZERS = (names.FINALIZER, names.WITHDRAWAL_FINALIZER)
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def any_dropped(old: Draft, new: Draft) -> bool:
@@ -59,7 +58,7 @@ def _rest(pod: Draft) -> object:
         {
             key: value
             for key, value in pod.annotations.items()
-            if ("annotations", key) not in _RECORDS and key != _LAST_APPLIED
+            if ("annotations", key) not in _RECORDS and key != names.LAST_APPLIED
         },
         [each for each in pod.finalizers if each not in _FINALIZERS],
         pod.metadata.get("ownerReferences") or [],

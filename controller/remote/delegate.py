@@ -22,7 +22,7 @@ _HOME_FIELDS = (
 _OUR_KEYS = f"{names.GROUP}/"
 _HOME_KEYS = (
     *names.KEY_PREFIXES,
-    "kubectl.kubernetes.io/last-applied-configuration",
+    names.LAST_APPLIED,
     "kubernetes.io/limit-ranger",
 )
 _TEMPLATE_HASH = "pod-template-hash"

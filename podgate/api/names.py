@@ -40,6 +40,9 @@ ADMIRALTY_PREFIX: Final = "multicluster.admiralty.io/"
 KEY_PREFIXES: Final = (f"{GROUP}/", ADMIRALTY_PREFIX)
 """Those of the labels and annotations that speak to podgate."""
 
+# Written by kubectl.
+LAST_APPLIED: Final = "kubectl.kubernetes.io/last-applied-configuration"
+
 # Written by a kubelet.
 MIRROR_ANNOTATION: Final = "kubernetes.io/config.mirror"
 

@@ -8,12 +8,13 @@ from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli.doctor.finding import Caution, Finding
 from podgate.controller.remote import virtual_node
-from podgate.core import fields, nodes, words
+from podgate.core import affinity, fields, nodes, words
 from podgate.kube import resources
 from podgate.kube.client import Client
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_REAL_NODES = {"key": virtual_node.TYPE_LABEL, "operator": "NotIn", "values": [virtual_node.TYPE]}
+_REAL_NODES = {
+    "matchExpressions": [{"key": virtual_node.TYPE_LABEL, "operator": "NotIn", "values": [virtual_node.TYPE]}]
+}
 _TOPOLOGY_ANNOTATIONS = ("service.kubernetes.io/topology-aware-hints", "service.kubernetes.io/topology-mode")
 
 
@@ -69,8 +70,8 @@ def _patch(spec: Json) -> Json:
     """Terms are alternatives, so each must rule the virtual nodes out. An empty one matches no node, and is dropped."""
     present = [
         term
-        for term in dig(spec, "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms") or ()
+        for term in dig(spec, "affinity", "nodeAffinity", affinity.REQUIRED, "nodeSelectorTerms") or ()
         if term.get("matchExpressions") or term.get("matchFields")
     ]
-    terms = [term | {"matchExpressions": [*term.get("matchExpressions", ()), _REAL_NODES]} for term in present or [{}]]
-    return {"spec": {"template": {"spec": {"affinity": {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}}}}}}
+    required = {"nodeSelectorTerms": affinity.both(present, [_REAL_NODES]) or [_REAL_NODES]}
+    return {"spec": {"template": {"spec": {"affinity": {"nodeAffinity": {affinity.REQUIRED: required}}}}}}

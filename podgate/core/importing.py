@@ -7,7 +7,6 @@ from podgate.api import names, quota
 from podgate.api.raw import Json, dig
 
 _SHORT_VMI_NAMES = ("cpu/vmi", "memory/vmi")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _OWNERSHIP_KEY = re.compile(
     r"app\.kubernetes\.io/(instance|managed-by)"  # Argo CD prunes by the first.
     r"|([^/]+\.)?("
@@ -77,7 +76,7 @@ def _imported(kind: str, original: Json, spec: Json, notes: list[str]) -> Import
         entries = original.get(field) or {}
         if kept := {key: value for key, value in entries.items() if not _OWNERSHIP_KEY.fullmatch(key)}:
             metadata[field] = kept
-        dropped += sorted(entries.keys() - kept.keys() - {_LAST_APPLIED})
+        dropped += sorted(entries.keys() - kept.keys() - {names.LAST_APPLIED})
     if dropped:
         notes = [*notes, f"Left out: {', '.join(dropped)}. The tool that wrote that would take the copy for its own."]
     return Imported({"apiVersion": names.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}, notes)

@@ -5,6 +5,7 @@ import os
 import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -97,16 +98,12 @@ async def _from_context(
     found = await from_loader(kube_config.KubeConfigLoader(rules.for_library(cluster, user)))
     found.proxy = cluster.proxy_url or None
     found.namespace = context.namespace or _pod_namespace() or "default"
-
-    async def bearer() -> str:
-        return f"Bearer {rules.token(user)}"
-
     if user.exec and not rules.has_own_credential(user):
         found.fetch_authorization = Login(Plugin.of(user.exec, cluster).run, impersonation)
     elif user.auth_provider and not (user.token or user.token_file or user.username):
         found.fetch_authorization = Login(oidc.Provider(user.auth_provider.config).credential, impersonation)
     else:
-        source = bearer if user.token or user.token_file else found.fetch_authorization
+        source = partial(_token_header, user) if user.token or user.token_file else found.fetch_authorization
         found.fetch_authorization = Login.polling(source, impersonation)
     await found.authorization()  # Now, while no request's time limit runs: a plugin may wait for its user.
     return found
@@ -148,16 +145,16 @@ def _in_cluster(impersonation: Impersonation | None) -> Credentials:
     except ConfigException as error:
         raise ConfigError(f"cannot use this pod's service account: {error} Mount its token.") from error
     account = files.User.model_construct(token_file=incluster_config.SERVICE_TOKEN_FILENAME)
-
-    async def bearer() -> str:
-        return f"Bearer {rules.token(account)}"
-
     return Credentials(
         configuration.host,
         configuration.ssl_ca_cert,
-        fetch_authorization=Login.polling(bearer, impersonation),
+        fetch_authorization=Login.polling(partial(_token_header, account), impersonation),
         namespace=_pod_namespace() or "default",
     )
+
+
+async def _token_header(user: files.User) -> str:
+    return f"Bearer {rules.token(user)}"
 
 
 def _pod_namespace() -> str | None:
