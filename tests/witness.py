@@ -136,10 +136,20 @@ class ForwardProxy:
                 writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             else:
                 to_server.write(head)
-            await asyncio.gather(_copy(reader, to_server), _copy(from_server, writer))
+            await relay((reader, writer), (from_server, to_server))
+
+
+async def relay(caller, server):
+    """Pass bytes both ways between two pairs of a reader and a writer, and then close the server's connection."""
+    (from_caller, to_caller), (from_server, to_server) = caller, server
+    with contextlib.closing(to_server):
+        await asyncio.gather(_copy(from_caller, to_server), _copy(from_server, to_caller))
 
 
 async def _copy(reader, writer):
-    with contextlib.closing(writer), contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):
         while data := await reader.read(65536):
             writer.write(data)
+            await writer.drain()
+    with contextlib.suppress(OSError):
+        writer.write_eof()

@@ -18,6 +18,7 @@ from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import Tenant, status_of
 from tests.cluster.remote.targets import kubeconfig, token_of
+from tests.witness import relay
 
 TENANT = "--as=tenant"
 """Makes kubectl act as a user who has only the role `edit` in each tenant's namespace."""
@@ -83,17 +84,13 @@ class Service:
     async def _forward(self, from_caller, to_caller):
         self._connections.add(task := asyncio.current_task())
         task.add_done_callback(self._connections.remove)
-        with contextlib.closing(to_caller), contextlib.suppress(OSError, asyncio.CancelledError):
-            if self._replica:
-                from_replica, to_replica = await asyncio.open_connection(LOOPBACK, self._replica.port)
-                await asyncio.gather(_pipe(from_caller, to_replica), _pipe(from_replica, to_caller))
-
-
-async def _pipe(reader, writer):
-    with contextlib.closing(writer):
-        while data := await reader.read(65536):
-            writer.write(data)
-            await writer.drain()
+        with contextlib.closing(to_caller), contextlib.suppress(OSError):
+            with contextlib.suppress(asyncio.CancelledError):
+                if self._replica:
+                    await relay((from_caller, to_caller), await asyncio.open_connection(LOOPBACK, self._replica.port))
+            # Until the API server has hung up too, it may still send a call on this connection.
+            to_caller.write_eof()
+            await from_caller.read()
 
 
 class Installation:
