@@ -146,12 +146,25 @@ async def events_of(tenant, reason):
 
 async def until_gated_for_certain(tenant):
     """Wait until a new pod's creation time shows it to be younger than the gating of its namespace."""
-    since = await ungated.gated_since(tenant.client, tenant.namespace)
 
     async def settled():
-        return time.time() > since
+        return time.time() > await ungated.gated_since(tenant.client, tenant.namespace)
 
     await eventually(settled)
+
+
+async def hold_lease(client, holder):
+    """Take podgate's Lease for someone else, or with None give it up."""
+    spec = {"holderIdentity": holder, "leaseDurationSeconds": 3600}
+    await client.patch(resources.LEASES, names.LEASE, {"spec": spec}, names.NAMESPACE)
+
+
+async def bare_tenant(plane, name):
+    """Make an enabled namespace on a plane with no controller-manager to give it a service account."""
+    metadata = builders.metadata(name, labels={names.ENABLED_LABEL: "true"})
+    await plane.client.create(resources.NAMESPACES, {"metadata": metadata})
+    await plane.client.create(resources.SERVICE_ACCOUNTS, {"metadata": builders.metadata("default", name)})
+    return Tenant(plane, name)
 
 
 async def cli(kubeconfig, *arguments, check=True, stdin=None):

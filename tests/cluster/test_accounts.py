@@ -22,7 +22,7 @@ from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cert_manager import ISSUED_SECRET, Issuer, example
-from tests.cluster.helpers import Tenant, cli, our_gates, status_of
+from tests.cluster.helpers import Tenant, bare_tenant, cli, our_gates, status_of
 from tests.cluster.remote.targets import kubeconfig, token_of
 
 ACCOUNTS = {
@@ -43,9 +43,7 @@ async def own(ports):
         for body in manifests.load():
             if body["kind"] == "ResourceQuota":
                 await plane.client.apply(body)
-        team = builders.metadata("team", labels={names.ENABLED_LABEL: "true"})
-        await plane.client.create(resources.NAMESPACES, {"metadata": team})
-        await plane.client.create(resources.SERVICE_ACCOUNTS, {"metadata": builders.metadata("default", "team")})
+        await bare_tenant(plane, "team")
         yield plane
 
 

@@ -12,7 +12,6 @@ from podgate.kube.resources import PODS, Resource
 from podgate.sandbox.waiting import eventually
 from tests import builders
 
-BUDGETS = Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 MISLEADING = "is being terminated; ValidatingAdmissionPolicy 'x' failed calling webhook \"x\": x509: too large"
 UNBOUND = {"schedulingGates": [{"name": "example.com/never"}]}
 
@@ -182,7 +181,7 @@ async def test_a_disruption_budget_refuses_an_eviction(client, home):
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "guarded"}}
     for name, code in (("one", 429), ("two", 500)):
         spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": "guarded"}}}
-        await client.create(BUDGETS, {"metadata": builders.metadata(name, home), "spec": spec})
+        await client.create(resources.DISRUPTION_BUDGETS, {"metadata": builders.metadata(name, home), "spec": spec})
         error = await failure(client.request("POST", PODS.path(home, "guarded", "eviction"), eviction))
         assert (error.status, error.refused) == (code, True)
         assert not errors.is_throttled(error)

@@ -8,7 +8,6 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
-from podgate.cli.join import objects as join_objects
 from podgate.kube import credentials, errors, resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.informer import Cache
@@ -19,6 +18,7 @@ from podgate.sandbox.proxy import Proxy
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster.helpers import cli
+from tests.cluster.remote import targets
 
 GONE = '{"type": "ERROR", "object": {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}}\n'
 
@@ -41,11 +41,8 @@ async def kubeconfig(plane, client, proxy, namespace, tmp_path):
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
     binding = {"metadata": {"name": namespace}, "subjects": [subject], "roleRef": role}
     await client.create(resources.CLUSTER_ROLE_BINDINGS, binding)
-    reply = await client.request("POST", resources.SERVICE_ACCOUNTS.path(namespace, "default", "token"), {"spec": {}})
-    authority = plane.pki.authority.certificate.read_bytes()
-    (path := tmp_path / "kubeconfig").write_text(
-        join_objects.kubeconfig(proxy.url, authority, reply["status"]["token"])
-    )
+    token = await targets.token_of(plane, namespace, "default")
+    (path := tmp_path / "kubeconfig").write_text(targets.kubeconfig(plane, proxy.url, token))
     yield path
     await client.delete(resources.CLUSTER_ROLE_BINDINGS, namespace)
 

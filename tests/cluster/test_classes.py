@@ -17,7 +17,6 @@ from tests.scheduling import REQUIRED, SELECTS_CLUSTERS, SPOT, SPREAD, asking, p
 
 GUIDE = Guide("classes.md")
 CLASSES = resources.PLACEMENT_CLASSES
-DAEMON_SETS = resources.Resource("apps/v1", "DaemonSet", "daemonsets")
 INVALID = "InvalidConstraints"
 
 
@@ -212,13 +211,15 @@ async def test_a_daemon_set_s_pod_gets_the_class_but_no_placement(new_tenant, pu
     tenant = await new_tenant(labels=of("far"))
     spec = builders.deployment(nodeSelector={"pool": "edge"})["spec"]
     del spec["replicas"]
-    await client.create(DAEMON_SETS, {"metadata": {"name": "app", "namespace": tenant.namespace}, "spec": spec})
+    await client.create(
+        resources.DAEMON_SETS, {"metadata": {"name": "app", "namespace": tenant.namespace}, "spec": spec}
+    )
     try:
         (made,) = await eventually(tenant.pods)
         assert not our_gates(made)
         labels = (await tenant.running(made["metadata"]["name"]))["metadata"]["labels"]
     finally:
-        await client.delete(DAEMON_SETS, "app", tenant.namespace)
+        await client.delete(resources.DAEMON_SETS, "app", tenant.namespace)
     assert (labels["billing"], labels.get(names.CLUSTER_LABEL)) == ("eu", None)
 
 

@@ -11,7 +11,7 @@ from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.instance import Instance
 from podgate.sandbox.waiting import eventually
 from tests import builders
-from tests.cluster.helpers import Tenant, status_of
+from tests.cluster.helpers import bare_tenant, hold_lease, status_of
 
 CRDS = {body["spec"]["names"]["plural"]: body for body in manifests.load() if body["kind"] == resources.CRDS.kind}
 
@@ -66,10 +66,7 @@ async def test_each_crd_is_taken_up_again_when_it_comes_back(own, instance):
     await mode_is_put_in_force(client, "Enforce")
     await status_of(client, resources.PODGATES, names.PODGATE, Available="True", Degraded="False")
 
-    metadata = builders.metadata("team", labels={names.ENABLED_LABEL: "true"})
-    await client.create(resources.NAMESPACES, {"metadata": metadata})
-    await client.create(resources.SERVICE_ACCOUNTS, {"metadata": builders.metadata("default", "team")})
-    tenant = Tenant(own, "team")
+    tenant = await bare_tenant(own, "team")
     await tenant.quota(hard={"pods": 1, "services": 1})
     await eventually(lambda: client.find(resources.RESOURCE_QUOTAS, "quota.podgate", "team"), timeout=10)  # No sweep.
     await client.create(resources.TARGET_CLUSTERS, builders.target_cluster("pool", nodeSelector={}, serverless=True))
@@ -82,18 +79,13 @@ async def test_each_crd_is_taken_up_again_when_it_comes_back(own, instance):
 
 async def test_a_term_that_begins_without_the_podgate_crd_takes_it_up(own, instance):
     client = own.client
-
-    async def hold_lease(holder):
-        spec = {"holderIdentity": holder, "leaseDurationSeconds": 3600}
-        await client.patch(resources.LEASES, names.LEASE, {"spec": spec}, names.NAMESPACE)
-
     before = instance.log.read_text()
-    await hold_lease("another")
+    await hold_lease(client, "another")
     await client.delete(resources.CRDS, f"podgates.{names.GROUP}")
     await logs(instance, "no longer leading", before.count("no longer leading") + 1)
     await logs(instance, "cannot watch podgates", before.count("cannot watch podgates") + 1)
     unresolved = instance.log.read_text().count("Unresolved resources")
-    await hold_lease(None)
+    await hold_lease(client, None)
     await logs(instance, "Unresolved resources", unresolved + 1)
 
     await apply(own, "podgates")

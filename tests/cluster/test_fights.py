@@ -19,7 +19,7 @@ from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.instance import Instance
 from podgate.sandbox.waiting import eventually
 from tests import builders
-from tests.cluster.helpers import Tenant, condition, status_of
+from tests.cluster.helpers import bare_tenant, condition, status_of
 
 AKS_TERM = {"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]}
 MOST_ROUNDS = 20
@@ -28,11 +28,9 @@ MOST_ROUNDS = 20
 @pytest.fixture(scope="module")
 async def own():
     async with ControlPlane(scheduler=False, controller_manager=False) as plane:
-        team = builders.metadata("team", labels={names.ENABLED_LABEL: "true"})
-        await plane.client.create(resources.NAMESPACES, {"metadata": team})
-        await plane.client.create(resources.SERVICE_ACCOUNTS, {"metadata": builders.metadata("default", "team")})
+        tenant = await bare_tenant(plane, "team")
         async with Instance(plane.kubeconfig, plane.directory):
-            yield Tenant(plane, "team")
+            yield tenant
 
 
 async def oppose(client, resource, name, namespace, undo, rounds):

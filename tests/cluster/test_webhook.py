@@ -32,7 +32,6 @@ from tests.scheduling import (
 
 pytestmark = pytest.mark.usefixtures("podgate")
 
-DAEMON_SETS = resources.Resource("apps/v1", "DaemonSet", "daemonsets")
 POOL = {"webhook-test": "true"}
 
 
@@ -170,12 +169,12 @@ async def test_a_mirror_pod_is_believed_only_from_a_node(plane, client, namespac
 async def test_a_daemon_set_s_pod_keeps_its_pin_and_is_not_held(client, full, cluster):
     template = builders.deployment(annotations=SELECTS_CLUSTERS, nodeSelector=POOL)["spec"]
     del template["replicas"]
-    await client.create(DAEMON_SETS, {"metadata": {"name": "app", "namespace": full}, "spec": template})
+    await client.create(resources.DAEMON_SETS, {"metadata": {"name": "app", "namespace": full}, "spec": template})
     try:
         (made,) = await eventually(lambda: client.items(resources.PODS, full))
         body = await running(client, full, made["metadata"]["name"])
     finally:
-        await client.delete(DAEMON_SETS, "app", full)
+        await client.delete(resources.DAEMON_SETS, "app", full)
     assert (body["spec"]["affinity"], body["spec"]["nodeSelector"]) == (required(named("pooled")), POOL)
     assert names.CLUSTER_LABEL not in body["metadata"]["labels"]
 

@@ -5,20 +5,18 @@ The tests are the steps of one upgrade, and run in their order.
 
 import json
 import re
-import time
 from types import SimpleNamespace
 
 import aiohttp
 import pytest
 
 from podgate.api import names
-from podgate.controller.bypass import ungated
 from podgate.kube import errors, resources
 from podgate.kube.client import Patch
 from podgate.sandbox import processes
 from podgate.sandbox.processes import LOOPBACK
 from podgate.sandbox.waiting import eventually
-from tests.cluster.helpers import minor_version, our_gates, status_of
+from tests.cluster.helpers import minor_version, our_gates, status_of, until_gated_for_certain
 from tests.compat import scenes
 from tests.compat.installation import TODAY, Installation, Version, assert_record_is_guarded, until_narrowed
 from tests.guides import DOCS
@@ -73,7 +71,7 @@ async def test_pods_of_every_term_keep_their_records_as_the_lease_goes_back_and_
             await install.hand_over(rollout.standby)
             rollout.standby = await install.start(other, "controller")
         assert (install.leader.version, rollout.standby.version) == (version, other)
-        await until_bypasses_are_reported(tenant)
+        await until_gated_for_certain(tenant)
 
         # Each webhook gates a pod, which this leader releases. Then the pod loses the label that it is charged by.
         count = len(records) + len(rollout.webhooks)
@@ -108,7 +106,7 @@ async def test_the_commands_of_the_release_work_with_todays_controller(install, 
     assert [quota["used"] for quota in status["quotas"]] == [{"pods": "1"}]
     assert (await report("why", "waiter"))["reason"] == "WaitingForQuota"
 
-    await until_bypasses_are_reported(tenant)
+    await until_gated_for_certain(tenant)
     await tenant.create("urgent", labels=scenes.GOLD)
     await install.cli(old, "release", "urgent", "-n", tenant.namespace)
     records = records_of(await tenant.running("urgent"))
@@ -155,15 +153,6 @@ async def create_through(install, webhook, tenant, name):
     before = await reviews()
     assert our_gates(await tenant.create(name, **ONE_GOLD_CPU))
     assert await reviews() > before
-
-
-async def until_bypasses_are_reported(tenant):
-    """Wait out the moments after a change of settings, in which a leader reports no new pod as ungated."""
-
-    async def check():
-        return time.time() >= await ungated.gated_since(tenant.client, tenant.namespace)
-
-    await eventually(check)
 
 
 async def assert_only_a_bypass_is_reported(tenant, waiter):

@@ -223,8 +223,9 @@ async def test_a_daemonset_that_tolerates_everything_is_not_delegated_and_does_n
     target = await join(east)
     spec = builders.deployment("agent", tolerations=[{"operator": "Exists"}], **wanting())["spec"]
     del spec["replicas"]
-    daemon_sets = resources.Resource("apps/v1", "DaemonSet", "daemonsets")
-    await tenant.client.create(daemon_sets, {"metadata": builders.metadata("agent", tenant.namespace), "spec": spec})
+    await tenant.client.create(
+        resources.DAEMON_SETS, {"metadata": builders.metadata("agent", tenant.namespace), "spec": spec}
+    )
 
     async def on_the_virtual_node():
         return [pod["metadata"]["uid"] for pod in await tenant.pods() if target.virtual_node in str(pod["spec"])]

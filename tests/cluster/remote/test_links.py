@@ -15,7 +15,7 @@ from podgate.kube import credentials, resources, tasks
 from podgate.kube.client import Client
 from podgate.sandbox.waiting import eventually
 from tests import builders
-from tests.cluster.helpers import condition, status_of
+from tests.cluster.helpers import condition, hold_lease, status_of
 from tests.cluster.remote.targets import gone, wanting
 from tests.monitoring import Scrape
 
@@ -202,17 +202,13 @@ async def test_a_standby_keeps_a_virtual_node_ready_while_no_controller_leads(cl
     target = await join(east)
     name = (await node_of(client, target))["metadata"]["name"]
 
-    async def hold_lease(holder):
-        spec = {"holderIdentity": holder, "leaseDurationSeconds": 3600}
-        await client.patch(resources.LEASES, names.LEASE, {"spec": spec}, names.NAMESPACE)
-
     async def leads():
         return (await Scrape.of(podgate.port)).value("podgate_leader") == 1
 
     async def stands_by():
         return not await leads()
 
-    await hold_lease("a leader that has died")
+    await hold_lease(client, "a leader that has died")
     try:
         await eventually(stands_by)
         silent = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
@@ -228,7 +224,7 @@ async def test_a_standby_keeps_a_virtual_node_ready_while_no_controller_leads(cl
 
         await eventually(goes_on_beating)
     finally:
-        await hold_lease(None)
+        await hold_lease(client, None)
         await eventually(leads)
 
 
