@@ -27,13 +27,19 @@ RELEASE_RECORDS = (
     ("labels", names.GUARDED_LABEL),
     ("annotations", names.ARRIVAL_ANNOTATION),
     ("annotations", names.ATTEMPTS_ANNOTATION),
+    ("annotations", names.BORROWED_ANNOTATION),
     ("annotations", names.ENTRY_ANNOTATION),
+    ("annotations", names.EVICT_AT_ANNOTATION),
+    ("annotations", names.EVICTING_ANNOTATION),
     ("annotations", names.GROUP_CUTOFF_ANNOTATION),
     ("annotations", names.GROUP_RUN_ANNOTATION),
     ("annotations", names.JUDGED_ANNOTATION),
     ("annotations", names.NARROWED_ANNOTATION),
     ("annotations", names.OVERRIDE_ANNOTATION),
+    ("annotations", names.PLAN_ANNOTATION),
+    ("annotations", names.PROTECTED_ANNOTATION),
     ("annotations", names.RELEASED_ANNOTATION),
+    ("annotations", names.RUNNING_SINCE_ANNOTATION),
 )
 """All that the controller writes into a pod's metadata. A new pod may bring none of it."""
 
@@ -42,6 +48,7 @@ _USER_ANNOTATIONS = (
     names.SPEC_SELECTS_ANNOTATION,
     names.GROUP_SIZE_ANNOTATION,
     names.GROUP_BY_ANNOTATION,
+    names.PREEMPTIBLE_ANNOTATION,
 )
 _MAX_SPELLING_WARNINGS = 3
 _MAX_ANNOTATION_BYTES = 256 * 1024

@@ -193,6 +193,40 @@ spec:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
                 maxProperties: 256
+              guaranteed:
+                description: What its namespaces can count on in the shared quotas around them. While it is idle,
+                  others borrow it.
+                type: object
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                maxProperties: 256
+              weight:
+                description: Its part of what is idle, beside the other teams. The default is 1.
+                type: integer
+                maximum: 1000000
+                minimum: 1
+              preemption:
+                description: Lets a pod that is short of this quota evict others. If absent, a shortage in this
+                  quota never evicts.
+                type: object
+                properties:
+                  lowerPriority:
+                    description: Also evict pods of the waiting pod's own team that have a lower priority. If false,
+                      only loans are taken back.
+                    type: boolean
+                    default: false
+                  minRunSeconds:
+                    description: How long a pod that this quota covers runs before it can be evicted.
+                    type: integer
+                    default: 0
+                    maximum: 31536000
+                    minimum: 0
+                  noticeSeconds:
+                    description: How long before its eviction such a pod is told.
+                    type: integer
+                    default: 0
+                    maximum: 31536000
+                    minimum: 0
             default: {}
           status:
             description: What podgate last observed.
@@ -246,6 +280,16 @@ spec:
                   type: string
               used:
                 description: What the covered pods use. Waiting pods use nothing.
+                type: object
+                additionalProperties:
+                  type: string
+              guaranteed:
+                description: The guarantee in force.
+                type: object
+                additionalProperties:
+                  type: string
+              borrowed:
+                description: The part of the use that no guarantee of this quota, or within it, covers.
                 type: object
                 additionalProperties:
                   type: string
@@ -305,7 +349,8 @@ spec:
                       type: string
                     reason:
                       description: Hold, for a pod that has waited longer than reserveAfterSeconds. Replacement,
-                        for the room of a pod that a workload has lost.
+                        for the room of a pod that a workload has lost. Preemption, for a pod that waits for others
+                        to be evicted or to terminate.
                       type: string
                     until:
                       description: When it ends, unless the pod has started by then. Absent if it has no time limit.

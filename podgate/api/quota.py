@@ -28,6 +28,7 @@ POD_OBJECTS = "count/pods"
 DEVICES_SUFFIX = ".deviceclass.resource.k8s.io/devices"
 """After a DeviceClass's name, the key that caps its devices."""
 CLAIM_OBJECTS = "count/resourceclaims.resource.k8s.io"
+LONGEST_SECONDS = 365 * 24 * 3600
 
 
 def is_native(key: str) -> bool:
@@ -67,6 +68,15 @@ class ScopeSelector(Model):
     """Requirements that a pod must all meet."""
 
 
+class Preemption(Model):
+    lower_priority: bool = False
+    """Also evict pods of the waiting pod's own team that have a lower priority. If false, only loans are taken back."""
+    min_run_seconds: int = Field(0, ge=0, le=LONGEST_SECONDS)
+    """How long a pod that this quota covers runs before it can be evicted."""
+    notice_seconds: int = Field(0, ge=0, le=LONGEST_SECONDS)
+    """How long before its eviction such a pod is told."""
+
+
 class PodQuotaSpec(Model):
     hard: Caps = Field({})
     """The most that the covered pods may use together, under a ResourceQuota's names. A PodQuota passes the keys
@@ -90,6 +100,12 @@ class PodQuotaSpec(Model):
     """Cover only pods placed in these TargetClusters. A pod that does not fit here tries its next cluster."""
     surge: Caps | None = None
     """An allowance above hard that only the replacement pods of a Deployment's rolling update may use."""
+    guaranteed: Caps | None = None
+    """What its namespaces can count on in the shared quotas around them. While it is idle, others borrow it."""
+    weight: int | None = Field(None, ge=1, le=1_000_000)
+    """Its part of what is idle, beside the other teams. The default is 1."""
+    preemption: Preemption | None = None
+    """Lets a pod that is short of this quota evict others. If absent, a shortage in this quota never evicts."""
 
 
 class SharedPodQuotaSpec(PodQuotaSpec):
@@ -124,7 +140,7 @@ class KeptAmount(QueuedPod):
     """How much of it."""
     reason: str
     """Hold, for a pod that has waited longer than reserveAfterSeconds. Replacement, for the room of a pod that a
-    workload has lost."""
+    workload has lost. Preemption, for a pod that waits for others to be evicted or to terminate."""
     until: Timestamp | None = None
     """When it ends, unless the pod has started by then. Absent if it has no time limit."""
     all_namespaces: bool
@@ -136,6 +152,10 @@ class QuotaStatus(Status):
     """The caps in force."""
     used: dict[str, str] | None = None
     """What the covered pods use. Waiting pods use nothing."""
+    guaranteed: dict[str, str] | None = None
+    """The guarantee in force."""
+    borrowed: dict[str, str] | None = None
+    """The part of the use that no guarantee of this quota, or within it, covers."""
     usage: str | None = None
     """Use and cap on one line, for `kubectl get`."""
     waiting_pods: int | None = None

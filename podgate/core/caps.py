@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 from podgate.api import names
-from podgate.api.quota import is_native
+from podgate.api.quota import Preemption, is_native
 from podgate.api.raw import Json, Labels
 from podgate.core import quantity, scopes, selectors, usage
+from podgate.core.frozen import EMPTY
 from podgate.core.quantity import Amounts
 
 
@@ -58,6 +59,9 @@ class Caps:
     namespace_selector: Json
     namespace_annotations: Labels
     problem: str | None
+    guaranteed: Amounts = EMPTY
+    weight: int | None = None
+    preemption: Preemption | None = None
 
     @classmethod
     def read(cls, body: Json) -> Self:
@@ -73,8 +77,17 @@ class Caps:
             clusters=frozenset(spec["clusters"]) if spec.get("clusters") else None,
             namespace_selector=spec.get("namespaceSelector") or {},
             namespace_annotations=spec.get("namespaceAnnotations") or {},
+            guaranteed=_read_caps(spec, "guaranteed", problems) or EMPTY,
+            weight=spec.get("weight"),
+            preemption=Preemption.model_validate(spec["preemption"]) if spec.get("preemption") is not None else None,
             problem="; ".join(problems) or None,
         )
+
+    @property
+    def is_team(self) -> bool:
+        """Whether its namespaces share a guarantee or a weight. One that covers only some of their pods cannot."""
+        is_whole = not (self.scope_selector or self.pod_selector or self.clusters)
+        return is_whole and bool(self.guaranteed or self.weight)
 
     def includes(self, name: str, namespace: Namespace) -> bool:
         """Whether this shared quota applies to a namespace."""
