@@ -14,6 +14,7 @@ from podgate.api.gate import PodGateSpec, is_migrated
 from podgate.api.raw import Json, Labels
 from podgate.controller.cache import pods
 from podgate.controller.cache.backoffs import Backoffs
+from podgate.controller.cache.budgets import Budgets
 from podgate.controller.cache.bypasses import Bypasses
 from podgate.controller.cache.claims import Claims
 from podgate.controller.cache.devices import Devices
@@ -72,6 +73,7 @@ class Cache:
         self.bypasses = Bypasses()
         self.unstarted = Unstarted()
         self.backoffs = Backoffs()
+        self.budgets = Budgets()
         self.trust = Trust(self.selects)
 
         self.reservations: dict[str, Reservation] = {}
@@ -153,6 +155,11 @@ class Cache:
     def set_unread(self, kind: str, unread: Unread | None) -> None:
         self._memberships.set_unread(kind, unread)
 
+    def set_budgets_problem(self, problem: str | None) -> None:
+        self.budgets.problem = problem and f"PodDisruptionBudgets are not known ({problem})"
+        for namespace in list(self.waiting):
+            self.budgets.changed.send(namespace)
+
     def set_class(self, name: str, body: Json | None) -> None:
         if self.classes.set(name, body):
             self.signals.classes.send(None)
@@ -215,6 +222,11 @@ class Cache:
             del self.reservations[each.pod.uid]
             self._rebook_soon(each.pod.uid, reservation.batch)
 
+    def refuse(self, uid: str, refusal: RefusedRelease) -> None:
+        if uid in self.pods and self.pods[uid].gated:
+            self.refusals[uid] = refusal
+            self.signals.pod.send(uid)
+
     def reserve_growth(self, uid: str, cost: Frozen[int], from_version: str) -> None:
         if earlier := self._growths.get(uid):
             cost = freeze(quantity.largest(cost, earlier.cost))
@@ -256,6 +268,10 @@ class Cache:
         """Return the labels and scopes that quotas or UsageRules select on there."""
         keys = self.ledger.keys_read(namespace)
         return keys | self._rule_labels if self._rule_labels else keys
+
+    def may_evict_in(self, namespace: str) -> bool:
+        """Whether some quota of the namespace has `preemption`."""
+        return bool(self.ledger.sharing) and any(each.quota.preemption for each in self.ledger.accounts_in(namespace))
 
     def has_parent(self, pod: Pod) -> bool:
         """Whether a pod's controller is a running pod, as for a Spark executor or a CI runner's step."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from podgate.controller.placement.ranking import PlacementRequest
 from podgate.controller.quota.kept import Contender
-from podgate.controller.quota.quotas import Charge
+from podgate.controller.quota.quotas import Charge, SharedClaim
 from podgate.controller.quota.result import Wait
 from podgate.core import quantity
 from podgate.core.groups import Run
@@ -20,6 +20,8 @@ class Member(NamedTuple):
     """The requests and limits of CPU and memory that some container leaves open."""
     placement: PlacementRequest | None = None
     """Present if it is to be placed."""
+    at_home: PlacementRequest | None = None
+    """What it asks of this cluster's nodes. Present if it is not to be placed, and a quota lets it evict."""
 
 
 class Demand(NamedTuple):
@@ -46,6 +48,12 @@ class Demand(NamedTuple):
     """Whether its controller is a running pod."""
     workloads: frozenset[Workload] = frozenset()
     """Those whose lost pods it would replace, and with them their parents."""
+    protected: bool = False
+    """Whether it may not be preempted, and so may not borrow."""
+    never_evicts: bool = False
+    """Whether it has `preemptionPolicy: Never`, under a quota that would let it evict."""
+    preemptor: str | None = None
+    """The UID of its first pod, if that has a plan. It then has a lane to itself."""
 
     @property
     def placements(self) -> list[PlacementRequest]:
@@ -57,10 +65,16 @@ class Demand(NamedTuple):
 
     @property
     def cost(self) -> dict[str, int]:
+        if len(self.members) == 1:
+            return dict(self.members[0].charge.cost)
         total: dict[str, int] = {}
         for cost, times in Counter(member.charge.cost for member in self.members).items():
             quantity.add(total, cost, times)
         return total
+
+    @property
+    def shared_claims(self) -> tuple[SharedClaim, ...]:
+        return tuple(dict.fromkeys(claim for member in self.members for claim in member.charge.shared_claims))
 
     @property
     def contender(self) -> Contender:

@@ -10,6 +10,7 @@ from podgate.core import markers, quantity, sets
 from podgate.core.frozen import EMPTY, Frozen
 from podgate.core.groups import Run
 from podgate.core.owners import Workload
+from podgate.core.preemption import Notice
 
 GroupKey = tuple[str, str]
 """A namespace and a group's name."""
@@ -43,6 +44,8 @@ class Membership(NamedTuple):
     succeeded: bool = False
     workloads: tuple[Workload, ...] = ()
     owner_uid: str | None = None
+    notice: Notice | None = None
+    """For a member that runs, and is to be evicted."""
 
 
 @dataclass
@@ -63,6 +66,8 @@ class Group:
     """The same for the members that have a release."""
     successes: Counter[str | None] = field(default_factory=Counter)
     """How many members have succeeded, by their owner's UID."""
+    notices: Counter[int] = field(default_factory=Counter)
+    """How many running members have been given notice, by the notice's `members`."""
     _unwanted: int = 0
     """How many of its lost members are no loss, since their owner has been scaled down."""
     _starting: int = 0
@@ -83,6 +88,14 @@ class Group:
     @property
     def phase(self) -> Phase:
         return Phase.RUNNING if self.release else Phase.STARTING if self._starting else Phase.FORMING
+
+    @property
+    def running(self) -> int:
+        return self._running.total()
+
+    @property
+    def is_half_evicted(self) -> bool:
+        return bool(self.notices) and self.running < max(self.notices)
 
     def lost(self) -> tuple[int, dict[str, int] | None]:
         """Return how many members it has lost since its release, and what those cost, if that is known."""
@@ -117,6 +130,8 @@ class Group:
             sets.tally(self.owners, workload, times)
             sets.tally(self.running_owners, workload, times if membership.release else 0)
         sets.tally(self.successes, membership.owner_uid, times if membership.succeeded else 0)
+        if membership.notice:
+            sets.tally(self.notices, membership.notice.members, times)
         if membership.starting:
             self._starting += times
         elif release := membership.release:

@@ -84,7 +84,10 @@ class Memberships:
         membership = Membership((pod.namespace, name), workloads=pod.workloads, owner_uid=pod.owner)
         if release and (pod.alive or pod.phase == "Succeeded"):
             cost, starting = self._price_of(pod).cost, bool(reservation and reservation.batch)
-            return membership._replace(release=release, cost=cost, starting=starting, succeeded=pod.finished)
+            notice = pod.notice if pod.alive and pod.released_group else None
+            return membership._replace(
+                release=release, cost=cost, starting=starting, succeeded=pod.finished, notice=notice
+            )
         return membership
 
     def _name_of(self, pod: Pod) -> str | None:

@@ -23,6 +23,7 @@ from podgate.core import (
     memo,
     owners,
     portable,
+    preemption,
     scopes,
     starting,
     times,
@@ -69,6 +70,9 @@ class Gated:
     """What the pod's PodScheduled condition says."""
     owner_api_version: str = ""
     unstated_by: unstated.Containers = ()
+    request: Request | None = None
+    """Its constraints, whether or not it is placed."""
+    plan: preemption.StoredPlan | None = None
 
     @property
     def asks_for_placement(self) -> bool:
@@ -122,7 +126,7 @@ class Pod:
     workloads: tuple[Workload, ...] = ()
     """Its owner, if podgate reads that kind, after the JobSet or LeaderWorkerSet that its marker names."""
     preempted: bool = False
-    """Whether a scheduler has chosen it as a victim."""
+    """Whether podgate or a scheduler has chosen it as a victim."""
     claims: tuple[devices.PodClaim, ...] = ()
     extended: Frozen[int] = EMPTY
     """How many devices it gets for each extended resource, if a DeviceClass backs that."""
@@ -133,6 +137,18 @@ class Pod:
     pinned: str | None = None
     """Until it is bound, the nodeName that the webhook has turned into affinity."""
     ties: Ties = ties.NONE
+    protected: bool = False
+    """Whether it may not be preempted. That is fixed at its release."""
+    inherited: float | None = None
+    """The release time that it took over from the pod that it replaces."""
+    notice: preemption.Notice | None = None
+    delegate_uid: str | None = None
+    marked_borrowed: bool = False
+    """Whether it has the annotation that says that it runs on a loan."""
+
+    @property
+    def running_since(self) -> float:
+        return self.inherited or self.released or self.created
 
     @property
     def cluster(self) -> str | None:
@@ -203,6 +219,7 @@ def read(body: Json, previous: Pod | None = None, now: float = 0, minor: int | N
     asked = gated.placement.resolved if gated and gated.placement else resolved
     created = times.parse(metadata["creationTimestamp"])
     released = times.parse_or_none(annotations.get(names.RELEASED_ANNOTATION)) if believed else None
+    notice, is_judged = preemption.read_notice(annotations), entered in entry.JUDGED
     return Pod(
         uid=metadata["uid"],
         namespace=sys.intern(metadata["namespace"]),
@@ -237,13 +254,22 @@ def read(body: Json, previous: Pod | None = None, now: float = 0, minor: int | N
         workloads=_workloads(metadata["namespace"], owner["kind"], owner["name"], marker)
         if owner and owners.is_read(owner)
         else (),
-        preempted=fields.condition(body, "DisruptionTarget").get("reason") == "PreemptionByScheduler",
+        preempted=bool(notice) or fields.condition(body, "DisruptionTarget").get("reason") == "PreemptionByScheduler",
         claims=devices.of_pod(body),
         extended=devices.extended_requests(spec, cost, minor),
         not_started=None if gated else starting.read(body, remote=is_source(body)),
         untracked=is_untracked(body),
         pinned=_pinned(spec, annotations.get(names.NODE_NAME_ANNOTATION)) if believed else None,
         ties=ties.read(body),
+        protected=names.PROTECTED_ANNOTATION in annotations
+        if is_judged
+        else preemption.asks_for_protection(annotations),
+        inherited=times.parse_or_none(annotations.get(names.RUNNING_SINCE_ANNOTATION)) if is_judged else None,
+        notice=notice,
+        delegate_uid=attempts.read(annotations.get(names.ATTEMPTS_ANNOTATION)).delegate_uid
+        if is_source(body)
+        else None,
+        marked_borrowed=names.BORROWED_ANNOTATION in annotations,
     )
 
 
@@ -331,12 +357,13 @@ def _read_gated(
     annotations = metadata.get("annotations") or {}
     applied = constraints.recorded(annotations).applied
     placeable = marker or names.PLACEMENT_GATE in gates or (applied and not applied.unplaced)
+    asked = request.read(annotations, spec)
     return Gated(
         gates=gates,
         priority=spec.get("priority", 0),
         arrival=previous.arrival if previous else _arrival(annotations, metadata["resourceVersion"]),
         first_seen=previous.first_seen if previous else now,
-        placement=request.read(annotations, spec) if placeable else None,
+        placement=asked if placeable else None,
         stays_home=_stays_home(body, gates),
         attempts=attempts.read(annotations.get(names.ATTEMPTS_ANNOTATION)),
         group_size=marker.size if marker else None,
@@ -344,6 +371,8 @@ def _read_gated(
         message=scheduled_condition(body).get("message", ""),
         owner_api_version=sys.intern(owner.get("apiVersion", "")) if owner else "",
         unstated_by=unstated.by_container(spec, left_open),
+        request=asked,
+        plan=preemption.read_plan(annotations),
     )
 
 

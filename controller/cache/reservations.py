@@ -48,6 +48,10 @@ class Reservation:
     """What it, or its group, asked for."""
     queued: bool = False
     """Whether it waits for its first try. Until then, a new version of the pod need not end it."""
+    running_since: float | None = None
+    """The release time that it takes over from the pod that it replaces."""
+    borrowed: bool = False
+    """Whether it starts on a loan."""
     number: int = field(default_factory=_NUMBERS.__next__, init=False)
     """Tells which of two was decided first."""
 
@@ -58,6 +62,11 @@ class Reservation:
     @property
     def run(self) -> Run | None:
         return self.demand.run if self.demand else None
+
+    @property
+    def protected(self) -> bool:
+        """Each member of a group is, if one is."""
+        return self.pod.protected or bool(self.demand and self.demand.protected)
 
     def outlives(self, previous: Pod, successor: Pod) -> bool:
         """Whether it stays when a pod's record is replaced.

@@ -21,6 +21,7 @@ from podgate.core.signal import Signal
 from podgate.kube import identity, resources, tasks, version
 from podgate.kube.client import Client
 from podgate.kube.informer import Informer, Lister, Ref
+from podgate.kube.optional import OptionalInformer
 from podgate.kube.resources import Resource
 from podgate.kube.supervisor import supervise
 
@@ -73,6 +74,13 @@ class Informers:
         self._owners = owner_informers.OwnerInformers(client, cache)
         self.devices = DeviceInformers(client, cache)
         self._claims = ClaimInformers(client, cache)
+        self._budgets = OptionalInformer(
+            client,
+            resources.DISRUPTION_BUDGETS,
+            lambda ref, body: cache.budgets.set(ref.namespace, ref.name, body),
+            cache.set_budgets_problem,
+        )
+        cache.set_budgets_problem(self._budgets.problem)
         self._pods = feeding(resources.PODS, lambda ref, body: self.set_pod(ref.uid, body))
         self.all = [
             self.rules.lister,
@@ -134,6 +142,7 @@ class Informers:
             supervise("cluster ID", partial(identity.follow, self._client, self._set_ids)),
             supervise("Kubernetes version", partial(version.follow, self._client, self._set_version)),
             supervise("informers", self._watch_pods),
+            supervise("informers", self._watch_budgets),
             self._owners.run(),
             *(supervise("informers", informer.run) for informer in self.all if informer is not self._pods),
         )
@@ -156,11 +165,20 @@ class Informers:
         await self.rules.list_owners_once()
         await self.devices.list_once()
         await self._claims.list_once()
+        if self._has_preemption():
+            await self._budgets.list_once()
         self._set_ids(await identity.cluster_ids(self._client))
 
     async def _watch_pods(self) -> None:
         await self._versioned.wait()  # What a pod costs depends on the Kubernetes version.
         await self._pods.run()
+
+    async def _watch_budgets(self) -> None:
+        await tasks.until(self._has_preemption, self._cache.signals.quota)
+        await self._budgets.run()
+
+    def _has_preemption(self) -> bool:
+        return any(each.quota.preemption for each in self._cache.ledger.sharing.values())
 
     async def _set_version(self, minor: int | None) -> None:
         """Record the Kubernetes minor version, if it is higher.

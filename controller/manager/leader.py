@@ -21,6 +21,7 @@ from podgate.controller.reconcilers.rollout.misplaced import MisplacedPods
 from podgate.controller.reconcilers.webhook_config import WebhookConfigReconciler
 from podgate.controller.release import evictions
 from podgate.controller.release.loop import ReleaseLoop
+from podgate.controller.release.preemption.evictor import PreemptionEvictor
 from podgate.controller.release.start_timeout import StartTimeout
 from podgate.controller.remote import reconciler as remote
 from podgate.controller.remote.follow.revisions.progress import ResourceProgress
@@ -91,6 +92,7 @@ class Leader:
             "misplaced pods": misplaced_pods.run,
             "evictions": evictor.run,
             "start timeout": StartTimeout(client, cache, may_write).run,
+            "preemption": PreemptionEvictor(client, scheduler, may_write).run,
             "eviction repairs": partial(evictions.repair_survivors, client, cache),
             "bindings": BindingReconciler(cache, informers.bindings, misplaced_pods, is_busy, progress).run,
             "policy pruning": partial(policy_pruning.run, client, cache, informers),

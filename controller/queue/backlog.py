@@ -81,7 +81,7 @@ class Backlog:
         delay = self._cache.settings.queue.reserve_after_seconds
         heads = [line.head(self._cache.clock() - delay) for line in self.lines.values()]
         lanes = (lane for lane, _ in heads if lane)
-        first = min(lanes, key=lambda lane: order.within_namespace(lane.demand, lane.tickets[0]), default=None)
+        first = min(lanes, key=order.of_lane, default=None)
         return first, min((created for _, created in heads), default=math.inf) + delay
 
     def _enqueue(self, pod: Pod) -> None:
@@ -123,4 +123,5 @@ class Backlog:
 
     def _read_rules(self) -> object:
         cache, namespace = self._cache, self._namespace
-        return cache.ledger.keys_read(namespace), cache.ledger.namespaces.get(namespace), cache.settings
+        known = cache.ledger.namespaces.get(namespace)
+        return cache.ledger.keys_read(namespace), known, cache.settings, cache.may_evict_in(namespace)

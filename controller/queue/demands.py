@@ -12,6 +12,8 @@ from podgate.controller.cache.pods import Gated, Pod
 from podgate.controller.placement import request, ties
 from podgate.controller.placement.clusters import loads
 from podgate.controller.placement.ranking import Backoff, PlacementRequest
+from podgate.controller.placement.topology import terms
+from podgate.controller.placement.topology.pod_index import PodInfo
 from podgate.controller.quota.result import Wait
 from podgate.core import owners, words
 from podgate.core.frozen import EMPTY, Frozen, freeze
@@ -34,6 +36,8 @@ def demand_of(cache: Cache, pod: Pod, also_read: Container[str] = ()) -> Demand:
         replica_set=pod.owner if pod.creator in owners.REPLICA_SET_CONTROLLERS else None,
         has_parent=cache.has_parent(pod),
         workloads=frozenset(pod.replaceable_in(cache.groups.name_of(pod.uid))),
+        protected=pod.protected,
+        never_evicts=not pod.ties.preempts and cache.may_evict_in(pod.namespace),
     )
 
 
@@ -66,7 +70,7 @@ def member_of(cache: Cache, pod: Pod, *, placed: bool, also_read: Container[str]
     charge = cache.charge_of(pod)._replace(labels=only(pod.labels, cache.ledger.keys_read(pod.namespace)))
     gated, unstated = gated_of(pod), cache.price_of(pod).unstated
     if not (placed and gated.placement):
-        return Member(charge, unstated)
+        return Member(charge, unstated, at_home=_at_home(cache, pod) if cache.may_evict_in(pod.namespace) else None)
     resolved = cache.classes.current(gated.placement.resolved)
     info = loads.pod_info(pod.namespace, pod.labels, resolved, of_spec=pod.ties.terms)
     keys = cache.fleet.pod_index.keys_read, info.terms.keys_read, ties.REVISION_LABELS if pod.ties.terms else ()
@@ -91,6 +95,12 @@ def only(labels: Frozen[str], *keys: Container[str]) -> Frozen[str]:
 def gated_of(pod: Pod) -> Gated:
     assert pod.gated
     return pod.gated
+
+
+def _at_home(cache: Cache, pod: Pod) -> PlacementRequest:
+    asked = gated_of(pod).request
+    assert asked
+    return PlacementRequest(asked, cache.claims.asked_by(pod)[0], PodInfo(pod.namespace, EMPTY, terms.NONE))
 
 
 def _is_placed(cache: Cache, pod: Pod) -> bool:

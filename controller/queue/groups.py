@@ -54,6 +54,7 @@ class WaitingGroup:
         self._unqueued: dict[str, None] = {}
         """The members whose ticket may be out of date."""
         self._release: Release | None = None
+        self._is_preempted = False
         self._batch: dict[str, Frozen[str]] = {}
         """The members on the shared ticket, each with those of its labels that the others' terms select on."""
         self._batch_reads: frozenset[str] = frozenset()
@@ -96,8 +97,9 @@ class WaitingGroup:
     def enqueue_some(self) -> bool:
         """Bring some of the tickets up to date, and return whether that was all."""
         record = self._cache.groups.followed_by(self._key)
-        if (release := record.release) != self._release:
-            self._release = release
+        release = record.release
+        if (release, bool(record.notices)) != (self._release, self._is_preempted):
+            self._release, self._is_preempted = release, bool(record.notices)
             self._break_batch()
             self._unqueued = dict.fromkeys(self._ready)
         self._match_loss(record)
@@ -158,6 +160,8 @@ class WaitingGroup:
             has_parent=all(each.demand.has_parent for each in batch),
             replica_set=replica_sets.pop() if len(replica_sets) == 1 else None,
             workloads=self._own.union(*{each.demand.workloads for each in batch}),
+            protected=any(each.demand.protected for each in batch),
+            never_evicts=any(each.demand.never_evicts for each in batch),
         )
         demand = demand._replace(run=Run(name, len(pods), freeze(demand.cost)))
         if problem := ranking.too_varied(demand.placements):
@@ -175,6 +179,9 @@ class WaitingGroup:
 
     def _latecomer(self, uid: str, record: Group, release: Release) -> Demand:
         """A further member goes alone, to the group's cluster. It goes first only in place of a lost one."""
+        if self._is_preempted:
+            why = f"group {markers.shown(self._key[1])} is being preempted, and starts again as a whole after that"
+            return Demand(self._key[0], obstacle=Wait(Reason.WAITING_FOR_GROUP, why))
         ready = self._ready[uid]
         return ready.demand._replace(
             members=(ready.placed,) if release.cluster else ready.demand.members,

@@ -9,7 +9,10 @@ from typing import NamedTuple
 from podgate.controller.cache.demand import Demand
 from podgate.controller.cache.pods import Pod
 from podgate.controller.queue.demands import gated_of
+from podgate.controller.quota.kept import Contender
+from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.quota.result import Wait
+from podgate.controller.quota.sharing.teams import Team
 from podgate.core.signal import Signal
 
 
@@ -39,12 +42,22 @@ class Lane:
     """The ticket for which room is kept."""
     may_hold_at: float = 0
     """After a hold has reached `maxHoldSeconds`, when the next may begin."""
+    team: Team | None = None
+    cover: tuple[QuotaKey, ...] = ()
+    """The guarantee that would cover its first ticket and those around that one, as of the last look."""
+
+    @property
+    def contender(self) -> Contender:
+        contender = self.demand.contender
+        return contender._replace(team=self.team, cover=self.cover) if self.team else contender
 
 
 class Lanes:
     def __init__(self) -> None:
         self.lane_changed = Signal[Lane]()
         """A lane whose tickets, demand or result have changed. With no ticket left, it is gone."""
+        self.preemptors: set[str] = set()
+        """The pods that have a plan. Each gets a lane of its own, with its group."""
         self._lanes_in: defaultdict[str, dict[Demand, Lane]] = defaultdict(dict)
         self._places: dict[str, tuple[Lane, Ticket]] = {}
 
@@ -67,6 +80,9 @@ class Lanes:
 
     def put(self, demand: Demand, ticket: Ticket) -> bool:
         """Enqueue a ticket in place of any that its pods had, and return whether that is a change."""
+        is_preemptor = ticket.uids[0] in self.preemptors and not (demand.obstacle or demand.exempt)
+        if is_preemptor or demand.preemptor:
+            demand = demand._replace(preemptor=ticket.uids[0] if is_preemptor else None)
         if (place := self._places.get(ticket.uids[0])) and place[1] == ticket and place[0].demand == demand:
             return False
         for uid in ticket.uids:
@@ -79,6 +95,13 @@ class Lanes:
         self._places.update(dict.fromkeys(ticket.uids, (lane, ticket)))
         self.lane_changed.send(lane)
         return True
+
+    def set_preemptor(self, uid: str, has_plan: bool) -> None:
+        self.preemptors.discard(uid)
+        if has_plan:
+            self.preemptors.add(uid)
+        if place := self._places.get(uid):
+            self.put(place[0].demand, place[1])
 
     def remove(self, uid: str) -> bool:
         """Take out the ticket that a pod is on, and return whether there was one."""

@@ -106,7 +106,7 @@ class Line:
         """Return, in rising order, the amounts past which a waiter's message changes."""
         account = self._snapshot.account(key)
         own, free = account.available(resource, self.contender), account.available(resource)
-        limits = own, max(own, free - account.kept_for_replacements.get(resource, 0)), free
+        limits = own, max(own, free - account.kept_for_others(self.contender, resource)), free
         return (
             (*limits, account.available(resource, used=account.used_by_parents))
             if self.contender.has_parent

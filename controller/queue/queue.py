@@ -12,15 +12,17 @@ from typing import Any, NamedTuple
 
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.groups import GroupKey
+from podgate.controller.cache.sharing import Sharing
 from podgate.controller.placement import requeue
 from podgate.controller.placement.topology import neighbours
 from podgate.controller.queue import demands
 from podgate.controller.queue.backlog import Backlog
+from podgate.controller.queue.covers import Covers
 from podgate.controller.queue.lanes import Lane, Lanes, Ticket
 from podgate.controller.queue.line import Line
 from podgate.controller.queue.room import RoomWaiters
 from podgate.controller.queue.turns import SLICE_SECONDS, Turn, Turns
-from podgate.controller.quota.kept import Contender
+from podgate.controller.quota.kept import PREEMPTOR, Contender, Stage
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.quota.result import Wait
 from podgate.core import sets
@@ -31,7 +33,7 @@ _REFRESH_DELAY = 0.25
 _REFRESHED_AT_A_TIME = 250
 
 # What a parked lane can wait for, beside room: one of these, a quota's key, a ReplicaSet's or a shared claim's UID, a
-# workload or other pods' labels.
+# workload, other pods' labels, or the lane itself for its `retry_at`.
 _CLUSTERS, _NAMESPACES, _ROLLOUTS = object(), object(), object()
 
 
@@ -54,7 +56,9 @@ class Queue(Lanes):
         self._cache = cache
         self._stopwatch = stopwatch
         self._snapshot = cache.snapshot()
-        self.turns = Turns(self._snapshot, self._head_of, self._wanted_by, stopwatch)
+        self.sharing = Sharing(cache)
+        self.covers = Covers(cache, self.sharing)
+        self.turns = Turns(self._snapshot, self._head_of, self._wanted_by, stopwatch, lambda: self.sharing.teams)
         self._backlogs: dict[str, Backlog] = {}
         self._namespace_of: dict[str, str] = {}
         self._spots: dict[Lane, _Spot] = {}
@@ -87,7 +91,12 @@ class Queue(Lanes):
             (cache.ledger.claim_changed, self.wake),
             (cache.fleet.room_freed, self.room.note_freed),
             (cache.rolling_updates.changed, self._on_rollout),
+            (cache.budgets.changed, self._on_usage),
+            (self.sharing.left, lambda namespace: self.note_room(self._quotas_in(namespace), freed=True)),
+            (self.sharing.rearranged, self._on_namespace),
+            (self.sharing.has_work, self.has_work.send),
         ]
+        self.sharing.follow(stack)
         for signal, subscriber in subscriptions:
             stack.enter_context(signal.listening(subscriber))
         for uid in itertools.chain.from_iterable(cache.waiting.values()):
@@ -98,7 +107,7 @@ class Queue(Lanes):
     @property
     def settled(self) -> bool:
         """Whether every pod that could be released has been. Some messages may still be out of date."""
-        is_idle = self.turns.idle and self.room.settled
+        is_idle = self.turns.idle and self.room.settled and not self.sharing.behind
         return is_idle and not self._freed and self._keys_read is self._cache.fleet.pod_index.keys_read
 
     @property
@@ -116,11 +125,15 @@ class Queue(Lanes):
         return self.turns.next()
 
     def enqueue_some(self, namespace: str) -> None:
-        if uid := self._backlogs[namespace].enqueue_some(self.activate):
+        if uid := self._backlogs[namespace].enqueue_some(self._look_again):
             self.deadlines.set((self._on_pod, uid), demands.valid_until(self._cache, self._cache.pods[uid]))
 
     def contender_of(self, lane: Lane) -> Contender:
-        contender, replaces = self._line_of(lane), self._replaces(lane)
+        plan = lane.demand.preemptor and self._cache.ledger.kept.get(PREEMPTOR + lane.demand.preemptor)
+        contender, replaces = (
+            plan.contender._replace(cover=lane.cover) if plan else self._line_of(lane),
+            self._replaces(lane),
+        )
         return contender._replace(replaces=replaces) if replaces else contender
 
     def activate(self, lane: Lane) -> None:
@@ -137,6 +150,9 @@ class Queue(Lanes):
             self._parked_on[topic].add(lane)
         if wait.ranked:
             self.room.park(lane)
+        if wait.retry_at < math.inf:
+            self.deadlines.set((self.wake, lane), wait.retry_at)
+        self.covers.park(lane, wait)
         lane.result = wait
         self.lane_changed.send(lane)
 
@@ -172,6 +188,7 @@ class Queue(Lanes):
             if backlog and (backlog.has_changes or allowance <= 0):
                 self._unchecked[namespace] = None
             elif backlog:
+                self._reconsider(namespace)
                 outdated = itertools.chain.from_iterable(line.outdated() for line in backlog.lines.values())
                 for lane in list(itertools.islice(outdated, allowance)):
                     self.activate(lane)
@@ -195,6 +212,7 @@ class Queue(Lanes):
             self.deadlines.set((self._on_pod, uid), math.inf)
             if not self._backlogs[namespace]:
                 del self._backlogs[namespace]
+                self.covers.forget(namespace)
             self._note_work(namespace)
         elif self._keys_read is not self._cache.fleet.pod_index.keys_read:
             self.has_work.send(None)
@@ -251,6 +269,9 @@ class Queue(Lanes):
         if backlog and namespace in self._cache.ledger.namespaces:  # A pod can be seen before its namespace is.
             lane, next_hold = backlog.head()
             lane = self.room.head(namespace, lane)
+            if misplaced := self.covers.misplaced(namespace, lane):
+                backlog.woken_lanes[misplaced] = None
+                return Turn(namespace, None)
         self.deadlines.set((self.turns.wake, namespace), next_hold)
         return Turn(namespace, lane) if lane else None
 
@@ -259,7 +280,25 @@ class Queue(Lanes):
 
     def _line_of(self, lane: Lane) -> Contender:
         """Room for replacements is left out, or each workload would need a line of its own."""
-        return self._cache.ledger.kept[lane.holder.uids[0]].contender if lane.holder else lane.demand.contender
+        if lane.demand.preemptor:
+            return lane.contender._replace(stage=Stage.NO_VICTIMS)
+        if lane.holder:
+            return lane.contender._replace(
+                kept_number=self._cache.ledger.kept[lane.holder.uids[0]].contender.kept_number
+            )
+        return lane.contender
+
+    def _look_again(self, lane: Lane) -> None:
+        self.covers.update(lane)
+        self.activate(lane)
+
+    def _reconsider(self, namespace: str) -> None:
+        """Wake the lanes whose cover or plan may have changed with the pods around them, unless it is too soon."""
+        if (due := self.covers.next_look(namespace)) > self._cache.clock():
+            self.deadlines.set((self._reconsider, namespace), due)
+        elif lanes := self.covers.to_reconsider(namespace):
+            self._backlogs[namespace].woken_lanes |= dict.fromkeys(lanes)
+            self._note_work(namespace)
 
     def _replaces(self, lane: Lane) -> frozenset[str]:
         if not ((kept := self._cache.ledger.kept) and lane.demand.workloads):
@@ -273,6 +312,7 @@ class Queue(Lanes):
         contender, lines = self._line_of(lane), self._backlogs[lane.demand.namespace].lines
         line = lines.get(contender) or lines.setdefault(contender, Line(contender, self._snapshot))
         self._spots[lane] = _Spot(line, lane.tickets[0], topics)
+        self.covers.add(lane)
         return line
 
     def _take_out(self, lane: Lane) -> None:
@@ -281,6 +321,9 @@ class Queue(Lanes):
             backlog.woken_lanes.pop(lane, None)
             spot.line.remove(lane)
             self.room.remove(lane)
+            self.covers.remove(lane)
+            if lane in spot.topics:
+                self.deadlines.set((self.wake, lane), math.inf)
             if not spot.line:
                 del backlog.lines[spot.line.contender]
             for topic in spot.topics:
@@ -289,6 +332,8 @@ class Queue(Lanes):
     def _topics(self, lane: Lane, wait: Wait) -> frozenset[Hashable]:
         demand, topics = lane.demand, set[Hashable]()
         topics.update(claim.uid for member in demand.members for claim in member.charge.shared_claims)
+        if wait.retry_at < math.inf:
+            topics.add(lane)
         if wait.ranked:
             infos = [each.pod_info for each in demand.placements]
             fleet = self._cache.fleet

@@ -65,8 +65,7 @@ class RoomWaiters:
             if cluster.target.waits_for_room and room.is_lacking(self._fleet, cluster, placements)
         ]
         if sizes:
-            rank = order.within_namespace(lane.demand, lane.tickets[0])
-            entry = _Entry(rank, next(self._numbers), lane, placements[0])
+            entry = _Entry(order.of_lane(lane), next(self._numbers), lane, placements[0])
             self._parked[lane] = entry, sizes
             for size in sizes:
                 lines = self._lines.setdefault(size.cluster, {}).setdefault(size, {})
@@ -106,9 +105,7 @@ class RoomWaiters:
         if namespace not in self._due:
             return other
         lanes = [other, *(self._first(namespace, size) for size in list(self._due[namespace]))]
-        return min(
-            filter(None, lanes), key=lambda lane: order.within_namespace(lane.demand, lane.tickets[0]), default=None
-        )
+        return min(filter(None, lanes), key=order.of_lane, default=None)
 
     def _first(self, namespace: str, size: _Size) -> Lane | None:
         """Leave slow or many tests to evaluations, whose time is charged to the namespace."""

@@ -1,10 +1,10 @@
 """Whose turn it is: the fair order of namespaces, and each one's share of the controller's CPU.
 
-Namespaces go in the order of their first lanes. One that has used up its slice of CPU sits out the rest of the round,
-so that its flood delays no other. Those that pass it meanwhile may not take shared quota that its pods could want.
+Namespaces go in the order of their teams, and of their first lanes. One that has used up its slice of CPU sits out the
+rest of the round, so that its flood delays no other. Those that pass it meanwhile may not take shared quota that its
+pods could want.
 """
 
-import heapq
 from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from podgate.controller.cache.snapshot import Snapshot
 from podgate.controller.queue import order
 from podgate.controller.queue.lanes import Lane, Ticket
 from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.quota.sharing.teams import Team, Teams
 from podgate.core import quantity
 from podgate.core.quantity import Amounts
 
@@ -29,7 +30,7 @@ class Turn(NamedTuple):
     """None if the namespace has changes to enqueue first. Until then nobody knows its place, so it goes before all."""
 
 
-_BEFORE_ALL: order.Rank = False, -(2**63), 0, Ticket(0, 0, ())
+_BEFORE_ALL: order.Rank = -1, 0, 0, Ticket(0, 0, ())
 
 
 class Turns:
@@ -39,18 +40,19 @@ class Turns:
         head_of: Callable[[str], Turn | None],
         wanted_by: Callable[[str], Amounts],
         stopwatch: Callable[[], float],
+        teams: Callable[[], Teams],
     ) -> None:
         """`head_of` says what a namespace would do with a turn, and `wanted_by` what all its waiting pods cost."""
         self._snapshot = snapshot
         self._head_of = head_of
         self._wanted_by = wanted_by
         self._stopwatch = stopwatch
+        self._teams = teams
         self._changed: dict[str, None] = {}
         self._lining_up: list[str] = []
         """The changed namespaces that the search for the next turn has yet to look at."""
         self._was_cut_short = False
-        self._heap: list[tuple[order.Rank, str]] = []  # An entry that differs from `_ranks` is out of date.
-        self._ranks: dict[str, order.Rank] = {}
+        self._heads = order.Heads()
         self._spent: defaultdict[str, float] = defaultdict(float)
         self._spent_in_vain: defaultdict[str, float] = defaultdict(float)
         self._sitting_out: set[str] = set()
@@ -59,7 +61,7 @@ class Turns:
 
     @property
     def idle(self) -> bool:
-        return not (self._changed or self._lining_up or self._ranks or self._sitting_out)
+        return not (self._changed or self._lining_up or self._heads or self._sitting_out)
 
     def wake(self, namespace: str) -> None:
         """Note that a namespace may have something to do, or have moved up."""
@@ -76,7 +78,7 @@ class Turns:
             if not self._was_cut_short:
                 self._lining_up, self._changed = list(self._changed), {}
             self._was_cut_short = False
-            while self._lining_up or self._heap:
+            while self._lining_up or self._heads:
                 if self._lining_up:
                     if self._stopwatch() > end:
                         self._was_cut_short = True
@@ -84,10 +86,8 @@ class Turns:
                     if (namespace := self._lining_up.pop()) not in self._sitting_out:
                         known[namespace] = self._line_up(namespace)
                     continue
-                rank, namespace = self._heap[0]
-                if self._ranks.get(namespace) != rank:
-                    heapq.heappop(self._heap)
-                elif namespace not in known:  # Others may have taken the room that its lane was to have.
+                namespace = self._heads.first(self._excess)
+                if namespace not in known:  # Others may have taken the room that its lane was to have.
                     self._lining_up.append(namespace)
                 elif (turn := known[namespace]) and turn.lane and self._would_overtake(turn.lane.demand):
                     self._sit_out(namespace)
@@ -107,20 +107,21 @@ class Turns:
     def _line_up(self, namespace: str) -> Turn | None:
         turn = self._head_of(namespace)
         if turn is None:
-            self._ranks.pop(namespace, None)
+            self._heads.remove(namespace)
             self._spent_in_vain.pop(namespace, None)
             return None
-        lane = turn.lane
-        rank = _BEFORE_ALL
-        if lane:
-            rank = order.between_namespaces(lane.demand, lane.tickets[0], self._snapshot.share(namespace))
-        if self._ranks.get(namespace) != rank:
-            self._ranks[namespace] = rank
-            heapq.heappush(self._heap, (rank, namespace))
+        if lane := turn.lane:
+            rank = order.between_namespaces(lane, lane.tickets[0], self._snapshot.share(namespace))
+            self._heads.set(namespace, self._teams().path_of(namespace), rank)
+        else:
+            self._heads.set(namespace, (), _BEFORE_ALL)
         return turn
 
+    def _excess(self, team: Team) -> float:
+        return self._teams().excess(team, self._snapshot.account)
+
     def _sit_out(self, namespace: str) -> None:
-        self._ranks.pop(namespace, None)
+        self._heads.remove(namespace)
         self._sitting_out.add(namespace)
         if self._spent_in_vain.get(namespace, 0) < LONGEST_VAIN_SECONDS:
             for account in self._snapshot.accounts_in(namespace):

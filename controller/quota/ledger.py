@@ -3,11 +3,11 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from podgate.api.raw import Labels
 from podgate.controller.quota.kept import Contender, KeptRoom
-from podgate.controller.quota.quotas import Charge, Namespace, Quota, QuotaKey, SharedClaim, with_claims
+from podgate.controller.quota.quotas import Charge, Namespace, Quota, QuotaKey, SharedClaim, count_pods, with_claims
 from podgate.core import quantity, sets
 from podgate.core.quantity import Amounts
 from podgate.core.signal import Signal
@@ -28,6 +28,11 @@ class Account:
     """The room that is kept for workloads' replacement pods, by holder. It binds all other pods."""
     kept_for_replacements: dict[str, int] = field(default_factory=dict)
     """The sum of that."""
+    kept_under_cover: dict[str, int] = field(default_factory=dict)
+    """The part of it that a guarantee would cover. The rest binds no pod that has a cover."""
+    preemptors: dict[str, KeptRoom] = field(default_factory=dict)
+    """The room that is kept for preemptors, by holder: what each needs beyond what its victims have yet to free."""
+    kept_for_preemptors: dict[str, int] = field(default_factory=dict)
     used_by_parents: dict[str, int] = field(default_factory=dict)
     """The part of `used` that is for pods which are the controller of a waiting pod."""
     unreadable: int = 0
@@ -47,20 +52,30 @@ class Account:
         """Return the room that is kept from a namespace, or with None all kept room, in the order of its holders."""
         scopes = (None, namespace) if namespace else self.kept
         rooms = (room for scope in scopes for room in self.kept.get(scope, {}).values())
-        return [*self.replacements.values(), *sorted(rooms, key=lambda room: room.contender.precedence)]
+        holds = sorted(rooms, key=lambda room: room.contender.precedence)
+        return [*self.preemptors.values(), *self.replacements.values(), *holds]
 
     def add_room(self, room: KeptRoom) -> None:
         if room.reason == "Replacement":
             self.replacements[room.holder] = room
-            quantity.add(self.kept_for_replacements, room.amounts[self.quota.key])
+            self._count_room(room, 1)
+        elif room.reason == "Preemption":
+            self.preemptors[room.holder] = room
+            self._count_room(room, 1)
         else:
             self.kept.setdefault(_scope(room), {})[room.holder] = room
 
     def remove_room(self, room: KeptRoom) -> None:
-        if self.replacements.pop(room.holder, None):
-            quantity.add(self.kept_for_replacements, room.amounts[self.quota.key], -1)
+        if self.replacements.pop(room.holder, None) or self.preemptors.pop(room.holder, None):
+            self._count_room(room, -1)
         elif self.kept.get(_scope(room), {}).pop(room.holder, None) and not self.kept[_scope(room)]:
             del self.kept[_scope(room)]
+
+    def _count_room(self, room: KeptRoom, times: int) -> None:
+        amounts, is_replacement = room.amounts[self.quota.key], room.reason == "Replacement"
+        quantity.add(self.kept_for_replacements if is_replacement else self.kept_for_preemptors, amounts, times)
+        if is_replacement and room.contender.cover:
+            quantity.add(self.kept_under_cover, amounts, times)
 
     def available(self, resource: str, contender: Contender | None = None, used: Amounts | None = None) -> int:
         """Return `hard` minus the use, minus the room that is kept from `contender`. It is negative above the cap.
@@ -73,12 +88,16 @@ class Account:
             return min(free, 0)
         if contender is None:
             return free
-        own = min(self._kept_for(contender, resource), free) if contender.replaces else 0  # No hold takes from that.
-        free -= self.kept_for_replacements.get(resource, 0)
+        left = free - self._kept_for_preemptors(contender, resource) if self.preemptors else free
+        own = 0
+        if contender.replaces:  # No hold takes from that, and a preemptor does only if it is a loan.
+            own = min(self._kept_for(contender, resource), free if contender.cover else left)
+        if self.replacements:
+            left -= self.kept_for_others(contender, resource)
         for amount in self._kept_from(contender, resource) if self.kept else ():
-            if (free := free - amount) <= 0:
+            if (left := left - amount) <= 0:
                 break
-        return own + max(free, 0)
+        return max(own, left, 0)
 
     def alone(self, namespace: str) -> "Account":
         """Return the account as it would be if no other namespace had any pod, running or waiting."""
@@ -95,15 +114,27 @@ class Account:
 
         `has_parent` lets a pod use kept room, but is ignored here.
         """
-        ahead = self.kept and any(self._kept_from(contender._replace(has_parent=False), resource))
-        return not (ahead or self.holds_paused)
+        return not (self.holds_paused or (self.kept and self.is_held(contender._replace(has_parent=False), resource)))
+
+    def is_held(self, contender: Contender, resource: str) -> bool:
+        """Whether a hold keeps some of the resource from `contender`."""
+        return any(self._kept_from(contender, resource))
 
     def kept_for_others(self, contender: Contender, resource: str) -> int:
-        """Return how much is kept for the replacements of other workloads than the contender's."""
+        """Return how much is kept from the contender for the replacements of other workloads."""
+        if contender.cover:
+            return self.kept_under_cover.get(resource, 0) - self._kept_for(contender, resource, only_covered=True)
         return self.kept_for_replacements.get(resource, 0) - self._kept_for(contender, resource)
 
-    def _kept_for(self, contender: Contender, resource: str) -> int:
+    def _kept_for(self, contender: Contender, resource: str, *, only_covered: bool = False) -> int:
         rooms = filter(None, map(self.replacements.get, contender.replaces))
+        counted = (room for room in rooms if room.contender.cover or not only_covered)
+        return sum(room.amounts[self.quota.key].get(resource, 0) for room in counted)
+
+    def _kept_for_preemptors(self, contender: Contender, resource: str) -> int:
+        if contender.stage is None:
+            return self.kept_for_preemptors.get(resource, 0)
+        rooms = (room for room in self.preemptors.values() if room.binds(contender))
         return sum(room.amounts[self.quota.key].get(resource, 0) for room in rooms)
 
     def _kept_from(self, contender: Contender, resource: str) -> Iterator[int]:
@@ -125,12 +156,12 @@ class Account:
         cost: Amounts = charge.cost
         turned: Sequence[SharedClaim] = ()
         if charge.claims:
-            turned = _count_pods(self.claims, charge.claims.shared, times)
+            turned = count_pods(self.claims, charge.claims.shared, times)
             cost = with_claims(cost, turned)
         quantity.add(self.used, cost, times)
         quantity.add(self.used_in[charge.namespace], cost, times)
         if charge.is_parent:
-            of_parents = _count_pods(self.claims_of_parents, charge.shared_claims, times)
+            of_parents = count_pods(self.claims_of_parents, charge.shared_claims, times)
             quantity.add(self.used_by_parents, with_claims(charge.cost, of_parents), times)
         return turned
 
@@ -148,6 +179,8 @@ class Ledger:
         """The released pods whose cost is unknown, by namespace."""
         self.kept: dict[str, KeptRoom] = {}
         """The kept room, by holder."""
+        self.sharing: dict[QuotaKey, Account] = {}
+        """The accounts of the quotas that have a guarantee, a weight or `preemption`."""
         self.claim_changed = Signal[str]()
         """The UID of a shared claim that some account has begun or ceased to count. Its waiters' needs change."""
         self._shared: dict[QuotaKey, Account] = {}
@@ -234,8 +267,10 @@ class Ledger:
         if (previous and previous.quota) == quota:
             return set()
         affected = previous.namespaces if previous else set()
-        if previous and quota and replace(previous.quota, hard=quota.hard, surge=quota.surge) == quota:
-            previous.quota = quota  # It covers the same pods, so they need not be added up again.
+        self.sharing.pop(key, None)
+        if previous and quota and previous.quota.covers_the_same(quota):
+            previous.quota = quota  # Its pods need not be added up again.
+            self._note_sharing(previous)
             for namespace in affected:
                 self._shares.pop(namespace, None)
             return affected
@@ -246,6 +281,7 @@ class Ledger:
             self._shared.pop(key, None)
         if quota:
             account = self.accounts[key] = Account(quota)
+            self._note_sharing(account)
             for room in self.kept.values():
                 if key in room.amounts:
                     account.add_room(room)
@@ -285,6 +321,10 @@ class Ledger:
             self._shares.clear()
         return drifted
 
+    def _note_sharing(self, account: Account) -> None:
+        if account.quota.is_team or account.quota.preemption:
+            self.sharing[account.quota.key] = account
+
     def _join(self, account: Account, namespace: str) -> None:
         account.used_in[namespace] = {}
         self._count_namespace(account, namespace, 1)
@@ -314,18 +354,6 @@ class Ledger:
 def dominant_share(accounts: Iterable[Account], namespace: str) -> float:
     """Return the largest part that a namespace uses of any cap of the shared quotas among these."""
     return max((each.share(namespace) for each in accounts if each.quota.key.shared), default=0)
-
-
-def _count_pods(pods: dict[SharedClaim, int], claims: Iterable[SharedClaim], times: int) -> list[SharedClaim]:
-    """Return those of the claims that now have pods and had none, or the reverse."""
-    turned = []
-    for claim in claims:
-        before = pods.pop(claim, 0)
-        if before + times:
-            pods[claim] = before + times
-        if not (before and before + times):
-            turned.append(claim)
-    return turned
 
 
 def _scope(room: KeptRoom) -> str | None:

@@ -1,7 +1,7 @@
 """What a quota caps and which pods it covers."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -65,6 +65,18 @@ def with_claims(cost: Amounts, claims: Collection[SharedClaim]) -> Amounts:
     return total
 
 
+def count_pods(pods: dict[SharedClaim, int], claims: Iterable[SharedClaim], times: int) -> list[SharedClaim]:
+    """Change the number of each claim's pods. Return those that now have pods and had none, or the reverse."""
+    turned = []
+    for claim in claims:
+        before = pods.pop(claim, 0)
+        if before + times:
+            pods[claim] = before + times
+        if not (before and before + times):
+            turned.append(claim)
+    return turned
+
+
 @dataclass(frozen=True)
 class Quota(Caps):
     counts_claims: bool = False
@@ -73,6 +85,10 @@ class Quota(Caps):
     def covers(self, charge: Charge) -> bool:
         """Whether a pod in one of this quota's namespaces counts against it."""
         return self.applies_in(charge.cluster) and self.selects(charge)
+
+    def covers_the_same(self, other: "Quota") -> bool:
+        amounts = replace(self, hard=other.hard, surge=other.surge, guaranteed=other.guaranteed)
+        return replace(amounts, weight=other.weight, preemption=other.preemption) == other
 
     @functools.cached_property
     def keys_read(self) -> set[str]:

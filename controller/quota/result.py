@@ -1,5 +1,6 @@
 """The two results of evaluating a gated pod: `Admit` and `Wait`. Waiting is a result, not an error."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,6 +39,8 @@ class Wait:
     """Replaces `details` in `event_key` where they count progress, so that each step makes no new Event."""
     unstated: frozenset[str] = frozenset()
     """The resources that `unstated_in` caps, and that some container does not state."""
+    retry_at: float = math.inf
+    """When the answer may change with no event, as when a pod's minimum run ends."""
 
     @property
     def message(self) -> str:

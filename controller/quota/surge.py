@@ -1,6 +1,7 @@
 """Deployments' rolling updates. Their new pods may exceed a quota by its `surge`, since the old pods are due to go."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from podgate.api.raw import Json
@@ -79,6 +80,12 @@ class RollingUpdates:
         if replica_set is None or self._is_old(uid):
             return None
         return replica_set.deployment if self._rolls(namespace, replica_set.deployment_uid) else None
+
+    def old_pods(self, namespace: str, uid: str) -> Iterator[str]:
+        """Yield the UIDs of the pods that this ReplicaSet is to replace in a rolling update."""
+        if self.rolling(namespace, uid):
+            for each in filter(self._is_old, self._revisions[self._replica_sets[uid].deployment_uid]):
+                yield from self._running[namespace].get(each, ())
 
     def allowance(self, uid: str, account: Account, resource: str) -> int:
         """Return how far a ReplicaSet's new pods may exceed the cap: the `surge`, but at most what old pods will free.

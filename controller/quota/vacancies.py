@@ -13,6 +13,8 @@ class Vacancies:
     """Room is taken, or runs out, oldest first. Running totals keep each step's cost apart from the number of pods."""
 
     def __init__(self) -> None:
+        self.priority = 0
+        """That of the pod which went last."""
         self._largest = Room()
         self._left = Room()
         """All that pods have ever left."""

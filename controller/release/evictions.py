@@ -22,12 +22,19 @@ from podgate.kube.workqueue import WorkQueue
 
 JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 AT_A_TIME = 16
+REFUSED = "EvictionRefused"
+"""The reason of the Event."""
 _REPAIR_DELAY = 30
 """An eviction that is under way has this long to land."""
 
 
 class Refused(errors.KubeError):
     """A dry run shows that some pod would stay."""
+
+    def __init__(self, message: str, pods: Sequence[Pod] = ()) -> None:
+        super().__init__(message)
+        self.pods = pods
+        """Which, if that is known."""
 
 
 async def dry_run(client: Client, pods: Sequence[Pod]) -> None:
@@ -40,7 +47,7 @@ async def dry_run(client: Client, pods: Sequence[Pod]) -> None:
             await _post(client, pod.namespace, pod.name, {"preconditions": {"uid": pod.uid}, "dryRun": ["All"]})
         except errors.KubeError as error:
             if errors.is_refusal(error):
-                raise Refused(str(error) if len(pods) == 1 else f"pod {pod.name}: {error}") from error
+                raise Refused(str(error) if len(pods) == 1 else f"pod {pod.name}: {error}", [pod]) from error
             if not errors.is_stale(error):
                 raise
 
@@ -49,8 +56,11 @@ async def dry_run(client: Client, pods: Sequence[Pod]) -> None:
         await tasks.together(*map(check, pods[start : start + AT_A_TIME]))
 
 
-async def evict(client: Client, pod: Json) -> None:
-    """Evict a pod if it is still as given. No request is sent again, since the caller's checks may not hold by then."""
+async def evict(client: Client, pod: Json, *, exact: bool = True) -> None:
+    """Evict a pod if it is still as given, or without `exact` if it has that UID.
+
+    No request is sent again, since the caller's checks may not hold by then.
+    """
     metadata = pod["metadata"]
     namespace, name, uid, version = (metadata[key] for key in ("namespace", "name", "uid", "resourceVersion"))
     is_tracked = JOB_TRACKING in (metadata.get("finalizers") or ())
@@ -62,9 +72,10 @@ async def evict(client: Client, pod: Json) -> None:
     try:
         if is_tracked:
             patch = _untracked(uid)
-            patch["metadata"]["resourceVersion"] = version
+            patch["metadata"] |= {"resourceVersion": version} if exact else {"uid": uid}
             version = (await _patch(client, namespace, name, patch))["metadata"]["resourceVersion"]
-        await _post(client, namespace, name, options | {"preconditions": {"uid": uid, "resourceVersion": version}})
+        preconditions = {"uid": uid, "resourceVersion": version} if exact else {"uid": uid}
+        await _post(client, namespace, name, options | {"preconditions": preconditions})
     except errors.KubeError:
         if is_tracked:
             with contextlib.suppress(errors.KubeError):  # `repair_survivors` tries again.

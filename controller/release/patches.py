@@ -27,8 +27,9 @@ def release(reservation: Reservation) -> Json:
         names.JUDGED_ANNOTATION: judged.dumps(reservation.record),
         names.GROUP_CUTOFF_ANNOTATION: times.show(reservation.group_cutoff) if reservation.group_cutoff else None,
         names.GROUP_RUN_ANNOTATION: reservation.run.dumps() if reservation.run else None,
-        names.RELEASED_ANNOTATION: times.show(reservation.decided) if reservation.decided else None,
+        names.RELEASED_ANNOTATION: times.show_micro(reservation.decided) if reservation.decided else None,
         names.NARROWED_ANNOTATION: _added_selector(reservation),
+        **_sharing_records(reservation),
         **entry.note(pod.uid, entry.Entry.RELEASED),
         **_updated_constraints(gated),
         **(_NO_CREATOR if reservation.unenforced else {}),
@@ -50,6 +51,17 @@ def release(reservation: Reservation) -> Json:
         if target.tolerations:  # The list is replaced whole.
             spec["tolerations"] = gated.placement.tolerations_with(target.tolerations)
     return {"metadata": metadata, "spec": spec}
+
+
+def _sharing_records(reservation: Reservation) -> Json:
+    """Where the webhook is not called, a pod may have brought any of these. The release overwrites them all."""
+    since = reservation.running_since
+    return {
+        names.PROTECTED_ANNOTATION: "true" if reservation.protected else None,
+        names.RUNNING_SINCE_ANNOTATION: times.show_micro(since) if since else None,
+        names.BORROWED_ANNOTATION: "true" if reservation.borrowed else None,
+        **dict.fromkeys((names.PLAN_ANNOTATION, names.EVICT_AT_ANNOTATION, names.EVICTING_ANNOTATION)),
+    }
 
 
 def _for_remote_cluster(gated: Gated, metadata: Json) -> Json:

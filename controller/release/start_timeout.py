@@ -18,8 +18,7 @@ from podgate.kube import errors, tasks
 from podgate.kube.client import Client
 from podgate.kube.workqueue import WorkQueue
 
-REFUSED = "EvictionRefused"
-"""The reason of the Event."""
+REFUSED = evictions.REFUSED
 _TRIES_PER_TURN = 20
 _REST_SECONDS = 0.2
 _RETRY_SECONDS = 1

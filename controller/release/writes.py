@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from podgate.api.raw import Json
 from podgate.controller import metrics
 from podgate.controller.cache.cache import Cache
+from podgate.controller.cache.pods import Pod
 from podgate.controller.cache.reservations import DOUBT_SECONDS, RefusedRelease, Reservation
 from podgate.controller.release import patches
 from podgate.controller.scheduler import assume
@@ -83,6 +84,21 @@ async def dry_run_group(client: Client, cache: Cache, batch: list[Reservation]) 
     return True
 
 
+async def try_release(client: Client, cache: Cache, pod: Pod) -> None:
+    """Raise what the API server would answer to a waiting pod's release, unless the pod has gone or is released."""
+    try:
+        if pod.gated:
+            await _patch(client, Reservation(pod, decided=cache.clock()), dry_run=True)
+    except errors.KubeError as error:
+        if not errors.is_stale(error):
+            raise
+
+
+def note_refusal(cache: Cache, pod: Pod, message: str) -> None:
+    """Have a pod that has no reservation wait as if its release had been refused."""
+    cache.refuse(pod.uid, _refusal(cache, pod, message))
+
+
 async def _patch(client: Client, reservation: Reservation, *, dry_run: bool = False) -> Json:
     """Patch the pod. The client must not retry a real release by itself: the Lease may have ended during the wait."""
     pod, patch = reservation.pod, patches.release(reservation)
@@ -94,9 +110,12 @@ async def _patch(client: Client, reservation: Reservation, *, dry_run: bool = Fa
 
 
 def _refused(cache: Cache, reservation: Reservation, message: str) -> None:
-    pod = reservation.pod
+    cache.cancel(reservation, _refusal(cache, reservation.pod, message))
+
+
+def _refusal(cache: Cache, pod: Pod, message: str) -> RefusedRelease:
     count = cache.refusals[pod.uid].times + 1 if pod.uid in cache.refusals else 1
     log.warning("the release of pod %s/%s was refused: %r", pod.namespace, pod.name, message[:_LONGEST_MESSAGE])
     metrics.REFUSED_RELEASES.inc()
     retry_at = cache.clock() + tasks.backoff(count, first=2, longest=30)
-    cache.cancel(reservation, RefusedRelease(message[:_LONGEST_MESSAGE], count, retry_at))
+    return RefusedRelease(message[:_LONGEST_MESSAGE], count, retry_at)

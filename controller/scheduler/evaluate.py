@@ -5,7 +5,7 @@ It is pure. It reads only the snapshot, which has no clock, and changes nothing.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -19,8 +19,9 @@ from podgate.controller.quota import fit
 from podgate.controller.quota.fit import Shortfall
 from podgate.controller.quota.kept import Contender
 from podgate.controller.quota.ledger import Account
-from podgate.controller.quota.quotas import Claims
+from podgate.controller.quota.quotas import Claims, with_claims
 from podgate.controller.quota.result import Admit, Needs, Wait, unstated_wait
+from podgate.controller.quota.sharing import protected
 from podgate.core import quantity, words
 from podgate.core.quantity import Amounts
 
@@ -71,6 +72,8 @@ def evaluate(
 
 def _evaluate(snapshot: Snapshot, demand: Demand, contender: Contender, clusters_first: bool) -> Admit | Wait:
     totals = _totals(snapshot, demand)
+    if demand.protected and (never := _never_covered(demand, totals)):
+        return never
     if not demand.asks_for_placement:
         return _by_quota(snapshot, demand, contender, _within(totals, None))
     everywhere = {account: total for account, total in totals.items() if not account.quota.varies_by_cluster}
@@ -106,6 +109,28 @@ def assess(snapshot: Snapshot, demand: Demand, contender: Contender | None = Non
         wait = result if isinstance(result, Wait) else None
         passing.append(Assessment(cluster, None, has_room, math.ceil(points), share, wait))
     return passing + [Assessment(snapshot.fleet.clusters[name], why) for name, why in sorted(objections.items())]
+
+
+def prospects(
+    snapshot: Snapshot, demand: Demand, contender: Contender
+) -> Iterator[tuple[Cluster | None, Admit | Wait]]:
+    """Yield the clusters that would take a demand if they had room, best first, each with what the quotas say there.
+
+    A demand that is not placed has only None.
+    """
+    totals, clusters = _totals(snapshot, demand), list[Cluster | None]([None])
+    if demand.asks_for_placement:
+        candidates, objections = _rank(snapshot, demand)
+        full = [name for name, why in sorted(objections.items()) if room.is_full(why) and why != room.UNREAD]
+        clusters = [*(each.cluster for each in candidates), *map(snapshot.fleet.clusters.__getitem__, full)]
+    for cluster in clusters:
+        yield cluster, _by_quota(snapshot, demand, contender, _within(totals, cluster.name if cluster else None))
+
+
+def _never_covered(demand: Demand, totals: _Totals) -> Wait | None:
+    pool = protected.pool_of(totals, {member.charge for member in demand.members})
+    why = pool and protected.never_covered(totals, with_claims(demand.cost, demand.shared_claims))
+    return Wait(Reason.EXCEEDS_QUOTA, why, unstated_in=pool) if why else None
 
 
 @lru_cache(maxsize=1024)

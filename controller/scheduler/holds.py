@@ -73,7 +73,7 @@ class Holds:
         if room := self._room_of(lane):
             return now < self._end_of(room.since)
         accounts = self._cache.ledger.accounts
-        is_first = any(accounts[each.quota].may_keep(demand.contender, each.resource) for each in wait.contended)
+        is_first = any(accounts[each.quota].may_keep(lane.contender, each.resource) for each in wait.contended)
         return is_first and self.may_hold(lane)
 
     def update(self, lane: Lane, wait: Wait) -> None:
@@ -84,7 +84,7 @@ class Holds:
         if self.is_due(lane, wait):
             since = earlier.since if earlier else now
             number = earlier.contender.kept_number if earlier else next(self._numbers)
-            contender = lane.demand.contender._replace(kept_number=number)
+            contender = lane.contender._replace(kept_number=number)
             room = KeptRoom(
                 holder=earlier.holder if earlier else first,
                 contender=contender,
@@ -101,6 +101,21 @@ class Holds:
         self._give(lane, room)
         if earlier and not room:
             self._set_room(earlier.holder, None)
+
+    def give_way(self, admitted: Lane) -> None:
+        """End the holds that a pod of their own team has passed by its priority. Each begins again in its fair turn.
+
+        Otherwise one old pod could keep room from other teams for as long as its team had pods to put into that.
+        """
+        accounts, cost = self._cache.ledger.accounts_in(admitted.demand.namespace), admitted.demand.cost
+        for account in (each for each in accounts if each.kept):
+            for room in list(account.kept.get(None, {}).values()):
+                is_passed = room.contender.team == admitted.team and room.contender.priority < admitted.demand.priority
+                lane = self._queue.lane_of(room.holder)
+                if is_passed and lane and not cost.keys().isdisjoint(room.amounts[account.quota.key]):
+                    self._give(lane, None)
+                    self._set_room(room.holder, None)
+                    self._queue.activate(lane)
 
     def _take_over(self) -> None:
         """Put the holds that the quotas' status shows in force, before anybody is evaluated."""
@@ -176,7 +191,8 @@ class Holds:
             room = min(rooms, key=lambda each: each.contender.kept_number)
             for each in rooms:
                 self._set_room(each.holder, None)
-            contender = lane.demand.contender._replace(kept_number=room.contender.kept_number)
+            number, team, cover = room.contender.kept_number, room.contender.team, room.contender.cover
+            contender = lane.demand.contender._replace(kept_number=number, team=team, cover=cover)
             self._give(lane, room._replace(holder=self._queue.ticket_of(room.holder).uids[0], contender=contender))
             self._queue.activate(lane)
 

@@ -1,7 +1,7 @@
 """One quota as its admin sees it: who waits for it and in what order, who uses it, and who would have waited."""
 
 import bisect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -13,8 +13,12 @@ from podgate.controller.queue.lanes import Lane, Ticket
 from podgate.controller.quota import fit
 from podgate.controller.quota.fit import Shortfall
 from podgate.controller.quota.ledger import Account
+from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.quota.result import Wait, unstated_wait
+from podgate.controller.quota.sharing.guarantee import Rank
 from podgate.controller.scheduler.scheduler import Scheduler
+from podgate.core import quantity
+from podgate.core.quantity import Amounts
 
 
 def waiting_in(scheduler: Scheduler, account: Account) -> Counter[str]:
@@ -39,10 +43,29 @@ def in_order(scheduler: Scheduler, account: Account, namespace: str | None = Non
         index = bisect.bisect_right(lane.tickets, ticket)
         return lane.tickets[index] if index < len(lane.tickets) else None
 
-    for lane, ticket in order.turns(lanes, snapshot.share, following, kept):
+    def is_covered(lane: Lane) -> bool:
+        """Whether the tickets before it leave room in some guarantee that it has now."""
+        rank, cost = Rank(not lane.demand.protected, -lane.demand.priority), lane.demand.cost
+        guarantee = sharing.fill.teams.get(lane.demand.namespace) if lane.cover else None
+        return bool(lane.demand.preemptor) or any(
+            each.key in lane.cover and (not ahead[each.key] or each.would_take(rank, _plus(cost, ahead[each.key])))
+            for each in ((guarantee, *guarantee.outer) if guarantee else ())
+        )
+
+    sharing, ahead = scheduler.sharing(), defaultdict[QuotaKey, dict[str, int]](dict)
+    fairness = order.Fairness(
+        sharing.teams.path_of, lambda team: sharing.teams.excess(team, snapshot.account), is_covered
+    )
+    for lane, ticket in order.turns(lanes, snapshot.share, following, kept, fairness):
         yield from (scheduler.cache.pods[uid] for uid in ticket.uids)
         for member in lane.demand.members:
             snapshot.add(member.charge)
+        for key in () if lane.demand.preemptor else lane.cover:
+            quantity.add(ahead[key], lane.demand.cost)
+
+
+def _plus(cost: Amounts, ahead: Amounts) -> Amounts:
+    return {resource: amount + ahead.get(resource, 0) for resource, amount in cost.items()}
 
 
 def holders(cache: Cache, account: Account, resource: str) -> list[tuple[Pod, int]]:

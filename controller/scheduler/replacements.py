@@ -12,8 +12,10 @@ from podgate.controller.cache.pods import Pod
 from podgate.controller.queue.queue import Queue
 from podgate.controller.quota import fit
 from podgate.controller.quota.kept import Contender, KeptRoom
+from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.quota.sharing.guarantee import Rank
 from podgate.controller.quota.vacancies import Room, Vacancies
-from podgate.core import entry, sets
+from podgate.core import entry, quantity, sets
 from podgate.core.owners import GROUP, Workload
 
 
@@ -22,8 +24,8 @@ class Replacements:
         self._cache = cache
         self._queue = queue
         self._vacancies: dict[Workload, Vacancies] = {}
-        self._leaving: dict[str, tuple[Workload, Room]] = {}
-        """The lost pods that are still charged."""
+        self._leaving: dict[str, tuple[Workload, Room, int]] = {}
+        """The lost pods that are still charged, with their priority."""
         self._lingering: dict[str, Workload] = {}
         """StatefulSets' pods that are no longer charged. No replacement can be made until they have gone."""
         self._blocked = Counter[Workload]()
@@ -38,6 +40,7 @@ class Replacements:
         signals = self._cache.signals
         stack.enter_context(signals.lost.listening(self._on_loss))
         stack.enter_context(signals.pod.listening(self._on_pod))
+        stack.enter_context(signals.usage.listening(self._on_usage))
         stack.enter_context(signals.missing.listening(self._note))
         stack.enter_context(signals.group.listening(lambda key: self._note(Workload(key[0], GROUP, key[1]))))
         stack.enter_context(signals.settings.listening(lambda _: self._unreviewed.update(self._vacancies)))
@@ -74,7 +77,8 @@ class Replacements:
         previous, kept = ledger.kept.get(holder), None
         if room:
             amounts = {quota: {each: room[key, each] for key, each in room if key == quota} for quota, _ in room}
-            contender, until = Contender(workload.namespace), vacancies.newest + seconds
+            contender = Contender(workload.namespace, cover=self._cover_of(workload, room, vacancies))
+            until = vacancies.newest + seconds
             kept = KeptRoom(holder, contender, amounts, vacancies.oldest, until, reason="Replacement")
         if kept != previous:
             ledger.keep(holder, kept)
@@ -82,6 +86,18 @@ class Replacements:
             self._queue.changed.send(workload.namespace)
             if not (previous and kept):
                 self._queue.wake(workload)
+
+    def _cover_of(self, workload: Workload, room: Room, vacancies: Vacancies) -> tuple[QuotaKey, ...]:
+        """Return the guarantees that would cover the replacements. Without one, their room is a loan."""
+        cost = quantity.largest({}, *({resource: amount} for (_, resource), amount in room.items()))
+        cover = self._queue.sharing.fill.cover_for(workload.namespace, Rank(True, -vacancies.priority), cost)
+        return cover.keys if cover else ()
+
+    def _on_usage(self, namespace: str) -> None:
+        if self._queue.sharing.fill.teams.get(namespace):
+            for workload in self._vacancies:
+                if workload.namespace == namespace:
+                    self._note(workload)
 
     def _take_over(self) -> None:
         """Keep what the quotas' status shows as kept, so that a new leader and a command go on from there."""
@@ -107,13 +123,14 @@ class Replacements:
             each for each in cache.owners.with_parents(workloads) if each.kind == GROUP or cache.owners.knows(each)
         )
         if (workload := next(known, None)) and (room := self._room_of(pod)):
-            self._leaving[pod.uid] = workload, room
+            self._leaving[pod.uid] = workload, room, pod.priority
 
     def _on_pod(self, uid: str) -> None:
         cache = self._cache
         if uid in self._leaving and ((pod := cache.pods.get(uid)) is None or pod.is_over(cache.clock())):
-            workload, room = self._leaving.pop(uid)
+            workload, room, priority = self._leaving.pop(uid)
             self._add(workload, room, cache.clock())
+            self._vacancies[workload].priority = priority
             if pod and pod.owner_kind == "StatefulSet":
                 self._lingering[uid] = workload
                 self._blocked[workload] += 1

@@ -86,8 +86,12 @@ class Caps:
     @property
     def is_team(self) -> bool:
         """Whether its namespaces share a guarantee or a weight. One that covers only some of their pods cannot."""
-        is_whole = not (self.scope_selector or self.pod_selector or self.clusters)
-        return is_whole and bool(self.guaranteed or self.weight)
+        return self.covers_all and bool(self.guaranteed or self.weight)
+
+    @functools.cached_property
+    def covers_all(self) -> bool:
+        """Whether it covers every pod of its namespaces."""
+        return not (self.scope_selector or self.pod_selector or self.clusters)
 
     def includes(self, name: str, namespace: Namespace) -> bool:
         """Whether this shared quota applies to a namespace."""

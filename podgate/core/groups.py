@@ -25,18 +25,21 @@ class Run(NamedTuple):
     size: int
     cost: Frozen[int] | None = None
     """The cost of all members together. None if the pods have no such annotation, as those that 0.1 released do not."""
+    evicted: bool = False
+    """Whether other pods were evicted for it."""
 
     def dumps(self) -> str:
-        return json.dumps(self._asdict(), separators=(",", ":"))
+        fields = {key: value for key, value in self._asdict().items() if value is not False}
+        return json.dumps(fields, separators=(",", ":"))
 
 
 @memo.cache(1024)
 def read_run(text: str | None) -> Run | None:
     try:
-        name, size, cost = Run(**from_json(text)) if text else (None, None, None)
+        name, size, cost, evicted = Run(**from_json(text)) if text else (None, None, None, None)
         if isinstance(name, str) and type(size) is int and size > 0:
             is_sound = all(type(amount) is int for amount in (cost or {}).values())
-            return Run(name, size, freeze(cost) if cost and is_sound else None)
+            return Run(name, size, freeze(cost) if cost and is_sound else None, evicted is True)
     except (ValueError, TypeError, AttributeError):
         pass
     return None

@@ -20,6 +20,7 @@ from podgate.api.quota import (
 from podgate.api.raw import Json, dig
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
+from podgate.controller.quota.kept import PREEMPTOR, KeptRoom
 from podgate.controller.quota.ledger import Account
 from podgate.controller.reconcilers.owned.native_quotas import NativeQuotaReport
 from podgate.controller.scheduler import quota_view
@@ -129,7 +130,7 @@ def kept_room(cache: Cache, account: Account, namespace: str | None = None) -> l
     return [
         KeptAmount(
             namespace=room.contender.namespace,
-            name=cache.pods[room.holder].name if room.reason == "Hold" else room.holder.partition("/")[2],
+            name=_holder_name(cache, room),
             resource=resource,
             amount=quantity.show(amount, resource),
             reason=room.reason,
@@ -138,7 +139,15 @@ def kept_room(cache: Cache, account: Account, namespace: str | None = None) -> l
         )
         for room in shown
         for resource, amount in room.amounts[account.quota.key].items()
+        if amount
     ]
+
+
+def _holder_name(cache: Cache, room: KeptRoom) -> str:
+    if room.reason == "Replacement":
+        return room.holder.partition("/")[2]
+    pod = cache.pods.get(room.holder.removeprefix(PREEMPTOR))  # A plan ends in the cycle after its pod has gone.
+    return pod.name if pod else ""
 
 
 def held(kept: Sequence[KeptAmount]) -> dict[str, QueuedPod]:

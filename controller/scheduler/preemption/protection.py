@@ -1,0 +1,45 @@
+"""What a waiter must meet beside the caps, so that no loan is beyond recall and no group evicts in a loop."""
+
+from podgate.api import names
+from podgate.api.names import Reason
+from podgate.controller.cache.cache import Cache
+from podgate.controller.cache.demand import Demand
+from podgate.controller.cache.sharing import Sharing
+from podgate.controller.quota.result import Wait
+from podgate.controller.quota.sharing import protected
+from podgate.controller.quota.sharing.guarantee import Guarantee
+from podgate.core import markers
+
+
+def objection(cache: Cache, sharing: Sharing, demand: Demand) -> Wait | None:
+    group = sharing.joined_by(demand)
+    if demand.protected or (group and not group.rank.is_preemptible and not demand.urgent):
+        charges = {member.charge for member in demand.members}
+        if protected.pool_of(cache.ledger.accounts_in(demand.namespace), charges):
+            return _must_not_borrow(sharing, demand)
+    if group and demand.run and demand.run.evicted and len(group.pods) >= demand.run.size:
+        # Else it would be evicted for its further pods, evict others to come back, and so on.
+        priority, cover, grown = group.priority, group.cover, sharing.as_unit(demand)
+        if grown.priority < priority or _is_further_out(grown.cover, cover):
+            name, loss = markers.shown(demand.run.name), "priority" if grown.priority < priority else "guarantee"
+            why = f"others were evicted for group {name}, and with this further pod it would lose its {loss}"
+            return Wait(Reason.WAITING_FOR_QUOTA, why, unstated_in=cover.key if cover else None)
+    return None
+
+
+def _must_not_borrow(sharing: Sharing, demand: Demand) -> Wait | None:
+    """It needs its own team as its cover, and must not push a protected unit out of one."""
+    with sharing.supposing(demand) as (unit, moved):
+        team, is_covered = unit.team, unit.team is not None and unit.cover is unit.team
+        displaces = any(not each.rank.is_preemptible and _is_further_out(each.cover, moved[each]) for each in moved)
+    if is_covered and not displaces:
+        return None
+    lack = (
+        f"the guarantee of {team.key} has no room for it beside the other such pods" if team else "it has no guarantee"
+    )
+    why = f'with {names.PREEMPTIBLE_ANNOTATION}: "false" it may not borrow, and {lack}'
+    return Wait(Reason.WAITING_FOR_QUOTA, why, unstated_in=team.key if team else None)
+
+
+def _is_further_out(cover: Guarantee | None, than: Guarantee | None) -> bool:
+    return than is not None and (cover is None or cover in than.outer)
