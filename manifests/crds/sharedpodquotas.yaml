@@ -198,13 +198,15 @@ spec:
                 maxProperties: 256
               guaranteed:
                 description: What its namespaces can count on in the shared quotas around them. While it is idle,
-                  others borrow it.
+                  others borrow it. It names only what pods use, and is at most hard. Not with scopes, scopeSelector,
+                  podSelector or clusters.
                 type: object
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
                 maxProperties: 256
               weight:
-                description: Its part of what is idle, beside the other teams. The default is 1.
+                description: Its part of what is idle, beside the other teams. The default is 1. Not with scopes,
+                  scopeSelector, podSelector or clusters.
                 type: integer
                 maximum: 1000000
                 minimum: 1

@@ -101,9 +101,11 @@ class PodQuotaSpec(Model):
     surge: Caps | None = None
     """An allowance above hard that only the replacement pods of a Deployment's rolling update may use."""
     guaranteed: Caps | None = None
-    """What its namespaces can count on in the shared quotas around them. While it is idle, others borrow it."""
+    """What its namespaces can count on in the shared quotas around them. While it is idle, others borrow it. It
+    names only what pods use, and is at most hard. Not with scopes, scopeSelector, podSelector or clusters."""
     weight: int | None = Field(None, ge=1, le=1_000_000)
-    """Its part of what is idle, beside the other teams. The default is 1."""
+    """Its part of what is idle, beside the other teams. The default is 1. Not with scopes, scopeSelector, podSelector
+    or clusters."""
     preemption: Preemption | None = None
     """Lets a pod that is short of this quota evict others. If absent, a shortage in this quota never evicts."""
 
