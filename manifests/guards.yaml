@@ -28,7 +28,10 @@ spec:
         object.metadata.?annotations != oldObject.metadata.?annotations ||
         object.metadata.?labels != oldObject.metadata.?labels ||
         object.metadata.?finalizers != oldObject.metadata.?finalizers ||
-        object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences)
+        object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences ||
+        !('system:nodes' in request.userInfo.groups) && request.?subResource.orValue('') == 'status' &&
+        object.status.?conditions.orValue([]).filter(each, each.type == 'podgate.dev/PreemptionNotice') !=
+        oldObject.status.?conditions.orValue([]).filter(each, each.type == 'podgate.dev/PreemptionNotice'))
   # Variables are evaluated when they are first used, so the authorizer is asked only about a write that needs it.
   variables:
     - name: exempt
@@ -45,13 +48,34 @@ spec:
       expression: >-
         ['podgate.dev/cluster', 'podgate.dev/guarded', 'podgate.dev/origin', 'podgate.dev/source-uid'].filter(key,
         object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]) +
-        ['podgate.dev/arrival', 'podgate.dev/attempts', 'podgate.dev/created-by', 'podgate.dev/delegated-by',
-        'podgate.dev/entry', 'podgate.dev/group-cutoff', 'podgate.dev/group-run', 'podgate.dev/judged-by',
-        'podgate.dev/narrowed-by', 'podgate.dev/node-name', 'podgate.dev/override', 'podgate.dev/own-toleration',
-        'podgate.dev/released-at', 'podgate.dev/resolved-constraints', 'podgate.dev/source'].filter(key,
+        ['podgate.dev/arrival', 'podgate.dev/attempts', 'podgate.dev/borrowed', 'podgate.dev/created-by',
+        'podgate.dev/delegated-by', 'podgate.dev/entry', 'podgate.dev/evict-at', 'podgate.dev/evicting',
+        'podgate.dev/group-cutoff', 'podgate.dev/group-run', 'podgate.dev/judged-by', 'podgate.dev/narrowed-by',
+        'podgate.dev/node-name', 'podgate.dev/override', 'podgate.dev/own-toleration', 'podgate.dev/preempting',
+        'podgate.dev/protected', 'podgate.dev/released-at', 'podgate.dev/resolved-constraints',
+        'podgate.dev/running-since', 'podgate.dev/source'].filter(key,
         object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) +
         ['podgate.dev/virtual-node'].filter(key, object.spec.?nodeSelector[?key] != oldObject.spec.?nodeSelector[?key]) +
         variables.changedFinalizers.filter(name, name == 'podgate.dev/remote')
+    - name: isKubernetes
+      expression: >-
+        'system:serviceaccounts:kube-system' in request.userInfo.groups ||
+        request.userInfo.username == 'system:kube-controller-manager'
+    - name: notices  # After and before. An older client drops the fields of a condition that it does not know.
+      expression: >-
+        [object, oldObject].map(pod, pod.status.?conditions.orValue([]).filter(each,
+        each.type == 'podgate.dev/PreemptionNotice').map(each,
+        ['status', 'reason', 'message', 'lastTransitionTime'].map(field, dyn(each)[?field].orValue(''))))
+    - name: becomesProtected
+      expression: >-
+        object.metadata.?annotations[?'podgate.dev/preemptible'].orValue('') == 'false' &&
+        oldObject.metadata.?annotations[?'podgate.dev/preemptible'].orValue('') != 'false'
+    - name: releaseDecides  # Whether the pod's release is yet to come, or has recorded whether it is protected.
+      expression: >-
+        oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'podgate.dev/quota') ||
+        oldObject.metadata.?labels[?'podgate.dev/guarded'].hasValue() &&
+        oldObject.metadata.?annotations[?'podgate.dev/entry'].orValue('') in
+        ['released', 'override'].map(word, dyn(oldObject.metadata).uid + ' ' + word)
     - name: delegator
       expression: oldObject.metadata.?annotations[?'podgate.dev/delegated-by'].orValue('')
     - name: createdBy  # The owner's UID, a space, and the user who created the pod.
@@ -76,6 +100,20 @@ spec:
       messageExpression: >-
         'only podgate may add, change or remove ' + variables.changedRecords[0] +
         '; leave it as it is, or create the pod again'
+    - expression: >-
+        variables.notices[0] == variables.notices[1] || variables.isKubernetes ||
+        'system:nodes' in request.userInfo.groups || request.userInfo.username == 'system:kube-scheduler' ||
+        variables.exempt
+      reason: Forbidden
+      message: >-
+        only podgate may add, change or remove the condition podgate.dev/PreemptionNotice; leave it as it is in
+        status.conditions
+    # Of a pod that it did not release, podgate reads this annotation itself.
+    - expression: "!variables.becomesProtected || variables.releaseDecides || variables.exempt"
+      reason: Forbidden
+      message: >-
+        the annotation podgate.dev/preemptible cannot become "false" on a pod that no longer waits; put it in the
+        pod's manifest or template, and create the pod again
     # A delegate has no delegator in a namespace that podgate does not gate.
     - expression: >-
         !('podgate.dev/delegate' in variables.lostGates || 'podgate.dev/withdrawal' in variables.changedFinalizers) ||
@@ -86,9 +124,7 @@ spec:
         only the cluster that sent this pod may change the gate podgate.dev/delegate or the finalizer
         podgate.dev/withdrawal; leave them as they are
     # A UsageRule may price the pod by its owner.
-    - expression: >-
-        variables.keepsOwner || 'system:serviceaccounts:kube-system' in request.userInfo.groups ||
-        request.userInfo.username == 'system:kube-controller-manager' || variables.exempt
+    - expression: variables.keepsOwner || variables.isKubernetes || variables.exempt
       reason: Forbidden
       message: >-
         only the pod's creator may change or remove its controller in metadata.ownerReferences, which podgate may
@@ -186,6 +222,80 @@ spec:
   policyName: podgate-guard-surge
   validationActions: [Deny]
 ---
+# A PodQuota's guaranteed, weight and preemption decide whose pods are evicted in other namespaces too. So they are for
+# those who may edit SharedPodQuotas, as podgate and the garbage collector may.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-guard-quotas
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
+    namespaceSelector: {}
+    resourceRules:
+      - apiGroups: [podgate.dev]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+        resources: [podquotas]
+  matchConditions:
+    - name: reaches-other-namespaces
+      expression: >-
+        [dyn(object), dyn(oldObject)].exists(quota, quota != null &&
+        ['guaranteed', 'weight', 'preemption'].exists(field, field in quota.spec))
+  variables:
+    - name: mayEdit
+      expression: >-
+        ['update', 'patch'].exists(verb,
+        authorizer.group('podgate.dev').resource('sharedpodquotas').check(verb).allowed())
+    - name: mayDelete  # As the namespace controller may.
+      expression: authorizer.group('podgate.dev').resource('sharedpodquotas').check('delete').allowed()
+    - name: new
+      expression: "object == null ? dyn({}) : dyn(object)"
+    - name: old
+      expression: "oldObject == null ? dyn({}) : dyn(oldObject)"
+    - name: changed
+      expression: >-
+        ['guaranteed', 'weight', 'preemption'].filter(field, variables.new.?spec[?field] != variables.old.?spec[?field])
+    # The selectors say which pods those fields are for. An owner that is gone has the quota deleted, and a finalizer
+    # keeps it after an admin has deleted it.
+    - name: changedBeside
+      expression: >-
+        ['scopes', 'scopeSelector', 'podSelector', 'clusters'].filter(field,
+        variables.new.spec[?field] != variables.old.spec[?field]).map(field, 'spec.' + field) +
+        (variables.new.metadata.?ownerReferences != variables.old.metadata.?ownerReferences ?
+        ['metadata.ownerReferences'] : []) +
+        (variables.new.metadata.?finalizers.orValue([]).all(name, name in variables.old.metadata.?finalizers.orValue([])) ?
+        [] : ['metadata.finalizers'])
+  validations:
+    - expression: request.operation == 'DELETE' || size(variables.changed) == 0 || variables.mayEdit
+      reason: Forbidden
+      messageExpression: >-
+        'spec.' + variables.changed[0] + ' affects other namespaces, so only someone who may edit SharedPodQuotas ' +
+        'may set, change or remove it; leave it as it is, or ask an admin'
+    - expression: request.operation != 'UPDATE' || size(variables.changedBeside) == 0 || variables.mayEdit
+      reason: Forbidden
+      messageExpression: >-
+        'only someone who may edit SharedPodQuotas may change ' + variables.changedBeside[0] +
+        ' of a PodQuota with guaranteed, weight or preemption; leave it as it is, or ask an admin'
+    - expression: request.operation != 'DELETE' || variables.mayDelete || variables.mayEdit
+      reason: Forbidden
+      messageExpression: >-
+        'spec.' + variables.changed[0] + ' affects other namespaces, so only someone who may edit SharedPodQuotas ' +
+        'may delete this PodQuota; edit its spec.hard instead, or ask an admin'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-guard-quotas
+  labels: {app.kubernetes.io/name: podgate}
+spec:
+  policyName: podgate-guard-quotas
+  validationActions: [Deny]
+---
 # All that `podgate release` needs. Nobody has this role until an admin binds it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -212,6 +322,9 @@ rules:
     verbs: [list]
   - apiGroups: [apps]
     resources: [controllerrevisions, replicasets, statefulsets]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [list]
   # Find the rest of its group.
   - apiGroups: [batch]

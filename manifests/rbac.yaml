@@ -59,10 +59,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments/scale, replicasets/scale, statefulsets/scale]
     verbs: [get]
-  # For startTimeoutSeconds, see that a budget lets a whole group go before the first member is evicted.
+  # Choose victims that their budgets let go, and see that a whole group may go before its first member is evicted.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [list]
+    verbs: [list, watch]
   # Read native quotas, and keep those that PodQuotas own.
   - apiGroups: [""]
     resources: [resourcequotas]

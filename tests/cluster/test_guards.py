@@ -65,7 +65,7 @@ async def test_a_tenant_cannot_touch_our_gates_or_records(plane, tenant, user, n
             await plane.kubectl("--kubeconfig", editor.kubeconfig, verb, "-f", "-", stdin=manifest)
     assert await tenant.released_now() == {"runs", "unbound"}
 
-    for name in ("podgate-guard-pods", "podgate-guard-surge"):
+    for name in ("podgate-guard-pods", "podgate-guard-surge", "podgate-guard-quotas"):
         assert not (await status_of(tenant.client, resources.POLICIES, name))["typeChecking"]
 
 
