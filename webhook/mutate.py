@@ -100,6 +100,7 @@ def mutate(pod: Json, requester: Requester, settings: Settings) -> Mutation:
         _bring_home,
         _check_spelling,
         _check_group,
+        _check_preemptible,
         _translate,
         _unpin_copy,
         _renew_copy,
@@ -202,6 +203,17 @@ def _check_group(pod: Draft, _: Settings) -> None:
         pod.warnings.append(
             f"annotation {names.GROUP_SIZE_ANNOTATION} is ignored without the label {names.GROUP_LABEL}"
         )
+
+
+def _check_preemptible(pod: Draft, _: Settings) -> None:
+    key = names.PREEMPTIBLE_ANNOTATION
+    if (value := pod.annotations.get(key, "true")) not in ("true", "false"):
+        pod.warnings.append(
+            f"annotation {key} is {typed_yaml.quote(value or '')}, so the pod can be preempted; "
+            'write "false" to protect it, or "true"'
+        )
+    elif key in pod.labels and key not in pod.annotations:
+        pod.warnings.append(f"the label {key} is ignored; make it an annotation")
 
 
 def _check_room(pod: Draft, _: Settings) -> None:

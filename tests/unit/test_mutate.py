@@ -351,3 +351,17 @@ def test_what_an_admission_plugin_adds_again_is_about_nodes():
     second = mutation(first | {"spec": first["spec"] | defaults}).pod
     assert resolved(second) == {"spec": {"nodeSelector": {"region": "eu"}, "tolerations": [SPOT]}}
     assert defaults.items() <= second["spec"].items()
+
+
+@pytest.mark.parametrize("value", ["False", "no", "", "false "])
+def test_a_value_of_preemptible_that_protects_nothing_gets_a_warning(value):
+    (warning,) = mutation(pod(annotations={names.PREEMPTIBLE_ANNOTATION: value})).warnings
+    assert f"{names.PREEMPTIBLE_ANNOTATION} is {value!r}, so the pod can be preempted" in warning
+
+
+@pytest.mark.parametrize("value", ["true", "false"])
+def test_preemptible_is_an_annotation_and_no_label(value):
+    entries = {names.PREEMPTIBLE_ANNOTATION: value}
+    assert not mutation(pod(annotations=entries)).warnings
+    (warning,) = mutation(pod(labels=entries)).warnings
+    assert "make it an annotation" in warning
