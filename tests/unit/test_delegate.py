@@ -7,6 +7,7 @@ from podgate.api import names
 from podgate.api.cluster import TargetClusterSpec
 from podgate.controller.remote import delegate, needs
 from podgate.core import constraints, portable
+from podgate.webhook import mutate
 from tests.builders import container, pod
 from tests.scheduling import DEFAULT_TOLERATIONS, PREFERRED, REQUIRED, SPOT, SPREAD, required, term
 
@@ -171,3 +172,9 @@ def test_a_copys_name_is_valid_and_tells_origins_namespaces_and_classes_apart(na
     classed = recording(applied=constraints.Applied("gpu"))
     assert len({copy_name(), copy_name("other"), copy_name(namespace="other"), copy_name(annotations=classed)}) == 4
     assert copy_name(name="another-pod") == copy_name()
+
+
+def test_a_delegate_brings_no_record_of_home_and_claims_no_protection_in_the_target():
+    records = {key: "x" for section, key in mutate.RELEASE_RECORDS if section == "annotations"}
+    built = build(source(annotations=records | {names.PREEMPTIBLE_ANNOTATION: "false"}))
+    assert list(built["metadata"]["annotations"]) == [names.SOURCE_ANNOTATION]

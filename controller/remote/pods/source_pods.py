@@ -82,7 +82,11 @@ def queued_again(source: Source, message: str, now: float) -> Json:
     record = source.attempts.refused(source.cluster, message, now).dumps()
     cleared = {
         "labels": {names.CLUSTER_LABEL: None},
-        "annotations": {names.JUDGED_ANNOTATION: None, names.ATTEMPTS_ANNOTATION: record},
+        "annotations": {
+            names.JUDGED_ANNOTATION: None,
+            names.BORROWED_ANNOTATION: None,
+            names.ATTEMPTS_ANNOTATION: record,
+        },
     }
     return {"metadata": edits.without_finalizer(names.FINALIZER)["metadata"] | cleared}
 

@@ -108,6 +108,7 @@ class _Uninstall:
         unplaced = await steps.free(client, self.who)
         await (steps.delete if self.delete_unplaced else steps.tell)(client, unplaced)
         await steps.repair_evictions(client)
+        await steps.withdraw_notices(client)
         show.line("Removing podgate.")
         await objects.remove(client)
         left = await steps.free(client, self.who)  # An API server calls a deleted webhook for a moment longer.

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Iterable
 
 import click
 
+from podgate.api import names
 from podgate.api.raw import Json
 from podgate.cli import show
 from podgate.cli.uninstall import sent_pods, survey, targets
@@ -20,6 +21,12 @@ from podgate.kube.resources import PODS
 
 _WRITERS = 16
 _ROUNDS = 10
+_ABOUT_EVICTION = (
+    names.BORROWED_ANNOTATION,
+    names.PLAN_ANNOTATION,
+    names.EVICT_AT_ANNOTATION,
+    names.EVICTING_ANNOTATION,
+)
 
 
 async def free(client: Client, who: str) -> list[Unplaced]:
@@ -57,6 +64,23 @@ async def repair_evictions(client: Client) -> None:
     async for page in client.pages(PODS, metadata_only=True):
         marked = (body["metadata"] for body in page["items"] if pods.is_untracked(body))
         await _each(evictions.repair(client, metadata["namespace"], metadata["name"]) for metadata in marked)
+
+
+async def withdraw_notices(client: Client) -> None:
+    """Remove from each pod what says that it may be evicted, or will be. No controller is left to do either."""
+    patch = {
+        "metadata": {"annotations": dict.fromkeys(_ABOUT_EVICTION)},
+        "status": {"conditions": [{"$patch": "delete", "type": names.NOTICE_CONDITION}]},
+    }
+
+    async def withdraw(namespace: str, name: str) -> None:
+        with contextlib.suppress(errors.ApiError):  # The pod may be gone, and runs on either way.
+            await client.patch(PODS, name, patch, namespace, kind=Patch.STRATEGIC, subresource="status")
+
+    async for page in client.pages(PODS, metadata_only=True):
+        found = (body["metadata"] for body in page["items"])
+        told = (each for each in found if any(key in (each.get("annotations") or ()) for key in _ABOUT_EVICTION))
+        await _each(withdraw(each["namespace"], each["name"]) for each in told)
 
 
 async def bring_home(client: Client, abroad: Abroad) -> None:
