@@ -63,8 +63,8 @@ class Controller:
         return self._leader is None or self._leader.webhook_config.health.problem is None
 
     async def metrics(self) -> bytes:
-        if self._leader and self._leader.caught_up:
-            return await metrics_page.page(self._leader.scheduler, self._leader.reporter.troubles(), leading=True)
+        if (leader := self._leader) and leader.caught_up:
+            return await metrics_page.page(leader.scheduler, leader.reporter.troubles(), True, leader.resource_seconds)
         return await metrics_page.page(None, (), leading=False)
 
     async def run(self) -> None:

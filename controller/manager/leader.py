@@ -28,6 +28,7 @@ from podgate.controller.remote.follow.revisions.progress import ResourceProgress
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status.pod_conditions import PodConditions
 from podgate.controller.status.quota_status import QuotaReporter
+from podgate.controller.status.resource_seconds import ResourceSeconds
 from podgate.controller.status.resource_status import Reporter
 from podgate.kube import tasks
 from podgate.kube.client import Client
@@ -60,6 +61,7 @@ class Leader:
         self.webhook_config = WebhookConfigReconciler(client, informers.podgates, CappedNamespaces(cache, informers))
         self.quotas = QuotaReporter(client, scheduler, informers)
         self.policy_revisions = policy_revisions.Recorder(client, cache, informers)
+        self.resource_seconds = ResourceSeconds(cache)
         self._cache = cache
         self._wake = wake
         self._lease = lease
@@ -101,6 +103,7 @@ class Leader:
             "orphaned pods": OrphanedPods(client, cache, may_write).run,
             "ungated pods": partial(ungated.report, client, cache),
             "migration": partial(migration.finish_migration, cache, informers),
+            "resource seconds": self.resource_seconds.run,
             "recount": partial(recount.run, cache),
         }
 

@@ -183,6 +183,8 @@ class Ledger:
         """The accounts of the quotas that have a guarantee, a weight or `preemption`."""
         self.claim_changed = Signal[str]()
         """The UID of a shared claim that some account has begun or ceased to count. Its waiters' needs change."""
+        self.booked = Signal[tuple[Charge, int]]()
+        """A pod's charge that has been added, with 1, or taken off, with -1."""
         self._shared: dict[QuotaKey, Account] = {}
         self._accounts_in: defaultdict[str, list[Account]] = defaultdict(list)
         self._charges_in: defaultdict[str, dict[str, Charge]] = defaultdict(dict)
@@ -257,6 +259,7 @@ class Ledger:
         self._shares.pop(namespace, None)
         for entry, times in ((previous, -1), (charge, 1)):
             if entry:
+                self.booked.send((entry, times))
                 for account in self.covering(entry):
                     for claim in account.book(entry, times):
                         self.claim_changed.send(claim.uid)

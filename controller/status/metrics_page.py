@@ -13,6 +13,7 @@ from podgate.controller.cache.cache import Cache
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status.degraded import Trouble
 from podgate.controller.status.describe import target_clusters
+from podgate.controller.status.resource_seconds import ResourceSeconds
 from podgate.controller.workloads import timeouts
 from podgate.core import quantity
 
@@ -23,7 +24,9 @@ _Sample = tuple[str, float]
 """Labels as they are written, and a value."""
 
 
-async def page(scheduler: Scheduler | None, troubles: Collection[Trouble], leading: bool) -> bytes:
+async def page(
+    scheduler: Scheduler | None, troubles: Collection[Trouble], leading: bool, used: ResourceSeconds | None = None
+) -> bytes:
     """Return the gauges as text.
 
     Only the leader reports more than `podgate_leader`, so that a sum over replicas counts nothing twice.
@@ -32,6 +35,8 @@ async def page(scheduler: Scheduler | None, troubles: Collection[Trouble], leadi
     if leading and scheduler:
         cache = scheduler.cache
         lines = itertools.chain(lines, _health(cache, troubles), _waiting(scheduler), _unstarted(cache), _quotas(cache))
+    if leading and used:
+        lines = itertools.chain(lines, _resource_seconds(used))
     parts = []
     while part := "".join(itertools.islice(lines, _LINES_PER_TURN)):
         parts.append(part.encode())
@@ -104,6 +109,12 @@ def _quotas(cache: Cache) -> Iterator[str]:
     yield from _gauge("quota_hard", "A quota's cap. A SharedPodQuota has no tenant.", caps)
 
 
+def _resource_seconds(used: ResourceSeconds) -> Iterator[str]:
+    samples = ((_labels(tenant=name, resource=resource), total) for name, resource, total in used.totals())
+    meaning = "What a namespace's pods use, in cores, bytes or a count, times the seconds for which they use it."
+    return _gauge("namespace_resource_seconds_total", meaning, samples, "counter")
+
+
 def _units(amount: int) -> float:
     try:
         return amount / quantity.ONE
@@ -111,8 +122,8 @@ def _units(amount: int) -> float:
         return float("inf")
 
 
-def _gauge(name: str, meaning: str, samples: Iterable[_Sample]) -> Iterator[str]:
-    yield f"# HELP podgate_{name} {meaning}\n# TYPE podgate_{name} gauge\n"
+def _gauge(name: str, meaning: str, samples: Iterable[_Sample], kind: str = "gauge") -> Iterator[str]:
+    yield f"# HELP podgate_{name} {meaning}\n# TYPE podgate_{name} {kind}\n"
     for labels, value in samples:
         yield f"podgate_{name}{{{labels}}} {value}\n" if labels else f"podgate_{name} {value}\n"
 

@@ -70,7 +70,9 @@ class Replacer:
             ):
                 members[index] = found.member
                 successors.append((pod, found))
-        if not successors or not self._fits(ticket.demand, members[: max(_size(each.pod) for _, each in successors)]):
+        replaced = {pod.uid: found.pod for pod, found in successors}
+        demand = ticket.demand._replace(protected=any(replaced.get(pod.uid, pod).protected for pod in ticket.pods))
+        if not successors or not self._fits(demand, members[: max(_size(each.pod) for _, each in successors)]):
             return math.inf
         if (delay := max(self._delay(pod, found) for pod, found in successors)) > 0:
             return delay
@@ -93,7 +95,8 @@ class Replacer:
         waiting = cache.waiting_in_group_of(old[0])
         newer = sorted((pod for pod in waiting if not never_fits.is_superseded(cache, pod)), key=ticket_of)
         members = [demands.member_of(cache, pod, placed=ticket.demand.asks_for_placement) for pod in newer[:size]]
-        if len(members) < size or not self._fits(ticket.demand, members):
+        demand = ticket.demand._replace(protected=any(pod.protected for pod in newer[:size]))
+        if len(members) < size or not self._fits(demand, members):
             return []
         return [pod for pod in old if ticket_of(pod) < ticket_of(newer[size - 1])]
 
