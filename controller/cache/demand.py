@@ -52,6 +52,8 @@ class Demand(NamedTuple):
     """Whether it may not be preempted, and so may not borrow."""
     never_evicts: bool = False
     """Whether it has `preemptionPolicy: Never`, under a quota that would let it evict."""
+    is_left_behind: bool = False
+    """Whether it was to start with its group, and its release alone failed. No preemptor may spare a victim by that."""
     preemptor: str | None = None
     """The UID of its first pod, if that has a plan. It then has a lane to itself."""
 

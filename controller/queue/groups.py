@@ -183,10 +183,13 @@ class WaitingGroup:
             why = f"group {markers.shown(self._key[1])} is being preempted, and starts again as a whole after that"
             return Demand(self._key[0], obstacle=Wait(Reason.WAITING_FOR_GROUP, why))
         ready = self._ready[uid]
+        urgent = uid in self._replacements or self._appoint(uid, *self._unreplaced(record))
+        is_as_old = release.cutoff is not None and ready.ticket.created <= release.cutoff
         return ready.demand._replace(
             members=(ready.placed,) if release.cluster else ready.demand.members,
             cluster=release.cluster,
-            urgent=uid in self._replacements or self._appoint(uid, *self._unreplaced(record)),
+            urgent=urgent,
+            is_left_behind=urgent and is_as_old and self._cache.may_evict_in(self._key[0]),
             group_cutoff=release.cutoff,
             run=release.run,
         )

@@ -34,7 +34,8 @@ def between_namespaces(lane: Lane, ticket: Ticket, share: float, *, covered: boo
 
 
 def _class_of(lane: Lane, covered: bool) -> int:
-    return 0 if lane.demand.preemptor else (1 if covered else 3) + (not lane.demand.urgent)
+    demand = lane.demand
+    return 0 if demand.is_left_behind else 1 if demand.preemptor else (2 if covered else 4) + (not demand.urgent)
 
 
 class Heads:

@@ -37,6 +37,8 @@ class Plan:
     victims: dict[str, None] = field(default_factory=dict)
     """Those that are still charged, first to go first."""
     needs: dict[QuotaKey, dict[str, int]] = field(default_factory=dict)
+    balance: dict[tuple[QuotaKey, str], int] = field(default_factory=dict)
+    """For each cap, what its victims have yet to free, less what it needs."""
     wait: Wait | None = None
     """What its pods are told. None until it has been checked once."""
     reviews: int = 0
@@ -66,6 +68,8 @@ class Plans(dict[str, Plan]):
         self._queue = queue
         self._sharing = queue.sharing
         self._in_force: set[Plan] = set()
+        self._with_surplus: set[Plan] = set()
+        """Those whose victims have yet to be evicted, and will free more than is needed. Later plans count on that."""
         self._unreviewed: set[str] = set()
         self._freed: set[QuotaKey] = set()
 
@@ -85,10 +89,18 @@ class Plans(dict[str, Plan]):
     def stands(self, plan: Plan) -> bool:
         return plan in self._in_force and plan.uid not in self._cache.reservations
 
+    def ahead_of(self, plan: Plan) -> list[Plan]:
+        """Return the plans that must have evicted first. If one were withdrawn later, this one would evict in vain."""
+        lacking = [cap for cap, amount in plan.balance.items() if amount < 0]
+        earlier = (each for each in self._with_surplus if each.number < plan.number)
+        return [each for each in earlier if any(each.balance.get(cap, 0) > 0 for cap in lacking)]
+
     def begin(self, plan: Plan) -> None:
         self[plan.uid] = plan
         self._book(plan)
         self._update(plan)
+        deadlines = (each.record.deadline + 1 for each in self.ahead_of(plan))
+        plan.record = plan.record._replace(deadline=max([plan.record.deadline, *deadlines]))
         self._queue.set_preemptor(plan.uid, True)
         self.changed.send(plan)
 
@@ -197,13 +209,16 @@ class Plans(dict[str, Plan]):
             victims = (cache.charge_of(cache.pods[uid])._replace(claims=None) for uid in plan.victims)
             to_come = fit.needs(victims, cache.ledger)
             plan.needs = {account.quota.key: total for account, total in needs.items()}
-            amounts = {
-                account.quota.key: {key: max(total[key] - to_come.get(account, {}).get(key, 0), 0) for key in total}
+            plan.balance = {
+                (account.quota.key, resource): to_come.get(account, {}).get(resource, 0) - amount
                 for account, total in needs.items()
+                for resource, amount in total.items()
             }
+            amounts = {key: {each: max(-plan.balance[key, each], 0) for each in its} for key, its in plan.needs.items()}
             team = self._sharing.teams.team_of(plan.namespace)
             contender = Contender(plan.namespace, kept_number=plan.number, team=team, stage=stage)
             room = KeptRoom(holder, contender, amounts, plan.since, math.inf, reason="Preemption")
+        self._note_surplus(plan)
         if room != previous:
             cache.ledger.keep(holder, room)
             quotas = {key for each in (previous, room) if each for key in each.amounts}
@@ -211,6 +226,15 @@ class Plans(dict[str, Plan]):
             self._queue.changed.send(plan.namespace)
             if room is None and plan.uid not in cache.reservations:
                 self._freed |= quotas
+
+    def _note_surplus(self, plan: Plan) -> None:
+        if any(amount > 0 for amount in plan.balance.values()) and any(map(self._sharing.would_stay, plan.victims)):
+            self._with_surplus.add(plan)
+        elif plan in self._with_surplus:
+            followers = [each for each in self.values() if each.victims and plan in self.ahead_of(each)]
+            self._with_surplus.remove(plan)
+            for each in followers:
+                self.changed.send(each)
 
     def _offer(self, account: Account) -> None:
         """Preemptors have the first claim to freed room: to start in it, or else to spare a victim."""
@@ -231,8 +255,9 @@ class Plans(dict[str, Plan]):
             self.look_at(plan)
 
     def _on_pod(self, uid: str) -> None:
-        if self and (preemptor := self._sharing.victims.get(uid) or ((plan := self.of(uid)) and plan.uid)):
-            self._unreviewed.add(preemptor)
+        """A preemptor that has just got its reservation may be the victim of another."""
+        for plan in filter(None, (self.of(uid), self.get(self._sharing.victims.get(uid, "")))) if self else ():
+            self._unreviewed.add(plan.uid)
             self._queue.has_work.send(None)
 
     def _on_freed(self, namespace: str) -> None:

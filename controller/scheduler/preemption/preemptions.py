@@ -1,6 +1,7 @@
 """Make a plan for a waiter that may evict, and check each plan again whenever its lane is evaluated."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -21,6 +22,8 @@ _EVICTION_SECONDS = 120
 """How long after their notice a plan's victims must all have been evicted."""
 _SECONDS_PER_VICTIM = 0.1
 _SPARED_SECONDS = 60
+_FAILURES_TO_STAND_BACK = 2
+_STAND_BACK_SECONDS = 10
 _OBSTACLE_SECONDS = 15
 """How long a plan outlasts something else that holds its pod back, as while a new leader has yet to read its Job."""
 
@@ -34,6 +37,8 @@ class Preemptions:
         self._queue = queue
         self._sharing = queue.sharing
         self._spared: dict[str, Spared] = {}
+        self._failures = Counter[str]()
+        """How many plans each waiting pod has lost of late."""
         self._search = Search(cache, queue.sharing, self._spared)
 
     def follow(self, stack: contextlib.ExitStack) -> None:
@@ -75,7 +80,7 @@ class Preemptions:
 
     def _plan(self, lane: Lane, wait: Wait) -> Wait | None:
         demand, pods = lane.demand, lane.tickets[0].uids
-        if not self._may_plan(lane, wait):
+        if not self._may_plan(lane, wait) or self._stands_back(lane):
             return wait
         for stale in {self.plans.of(uid) for uid in pods if self.plans}:  # Its group has another first pod now.
             if stale:
@@ -117,6 +122,13 @@ class Preemptions:
                 return False  # It waits for an old pod of its own to go.
         return self._cache.may_evict_in(demand.namespace) or bool(lane.cover)
 
+    def _stands_back(self, lane: Lane) -> bool:
+        """Two plans can undo each other: one takes the other's cover, and counts on its victims. So one goes first."""
+        if self._failures[lane.tickets[0].uids[0]] < _FAILURES_TO_STAND_BACK:
+            return False
+        accounts = self._cache.ledger.accounts_in(lane.demand.namespace)
+        return any(room.contender.stage is Stage.VICTIMS_LEFT for each in accounts for room in each.preemptors.values())
+
     def _may_count_on_leaving(self, contender: Contender, wait: Wait) -> bool:
         """Room that leaving pods free is kept for a waiter that could have evicted, so the next one plans without it.
 
@@ -151,7 +163,16 @@ class Preemptions:
             self.plans.changed.send(plan)
             return plan.wait
         self.plans.end(plan)
+        self._failures[plan.uid] += 1
+        policies = (each.quota.preemption for each in self._cache.ledger.accounts_in(plan.namespace))
+        notice = max((each.notice_seconds for each in policies if each), default=0)
+        self._queue.deadlines.set((self._forgive, plan.uid), self._cache.clock() + notice + _STAND_BACK_SECONDS)
         return None
+
+    def _forgive(self, uid: str) -> None:
+        del self._failures[uid]
+        if lane := self._queue.lane_of(uid):
+            self._queue.activate(lane)
 
     def _holds(self, plan: Plan, lane: Lane, wait: Wait) -> bool:
         """Spare the victims that are no longer needed, and return whether the plan still stands."""
@@ -160,7 +181,7 @@ class Preemptions:
                 self.give_up(plan, overdue, "some pods could not be evicted in time")
             if overdue or not (plan.victims or wait.contended):
                 return False
-        if plan.is_evicting:
+        if plan.is_evicting and any(map(self._sharing.would_stay, plan.victims)):
             return True
         if not self._cache.may_evict_in(plan.namespace):
             return False

@@ -104,7 +104,7 @@ class Search:
             others, own = filter(candidates.may_reclaim, only), filter(candidates.may_outrank, only)
         others, own = self._evictable(waiter, others, shields), self._evictable(waiter, own, shields, is_own=True)
         objection = nodes.objection
-        if not objection and (chosen := victims.choose(trial, unit, others, own)) is not None:
+        if not objection and (chosen := victims.choose(trial, unit, others, own, again=only is not None)) is not None:
             reclaims = unit.cover and any(each.team is not unit.team for each in chosen)
             return Choice(chosen, name, nodes.seats(), short, unit.cover.key if unit.cover and reclaims else None)
         return self._failure(waiter, unit, trial, shields, objection)

@@ -5,18 +5,24 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from podgate.controller.quota.sharing.guarantee import Unit
-from podgate.controller.scheduler.preemption.trial import Trial
+from podgate.controller.scheduler.preemption.trial import Limit, Trial
 
 
-def choose(trial: Trial, waiter: Unit, others: Iterator[Unit], own: Iterator[Unit]) -> list[Unit] | None:
+def choose(
+    trial: Trial, waiter: Unit, others: Iterator[Unit], own: Iterator[Unit], *, again: bool = False
+) -> list[Unit] | None:
     """Return the victims in the order in which they go, or None if no set is valid. They are evicted in the trial.
 
     `others` are the candidates of other teams, and `own` those of the waiter's. Each is read only as far as needed.
+    `again` is for the check of a plan that is made.
     """
-    own, own_again, own_alone = itertools.tee(own, 3)
+    own, own_again, own_alone, all_own = itertools.tee(own, 4)
     victims = None
     if waiter.cover and (first := next(others, None)):
-        victims = _reclaim(trial, waiter, itertools.chain([first], others), own, own_again)
+        limits = trial.guarantee_limits(waiter.cover)
+        if again:
+            limits = _as_far_as_reached(trial, limits, list(all_own))
+        victims = _reclaim(trial, limits, itertools.chain([first], others), own, own_again)
     if victims is not None:
         if not (last := [unit for unit in victims if unit.team is waiter.team]):
             return victims
@@ -32,14 +38,12 @@ def choose(trial: Trial, waiter: Unit, others: Iterator[Unit], own: Iterator[Uni
 
 
 def _reclaim(
-    trial: Trial, waiter: Unit, others: Iterator[Unit], own: Iterator[Unit], own_again: Iterator[Unit]
+    trial: Trial, limits: list[Limit], others: Iterator[Unit], own: Iterator[Unit], own_again: Iterator[Unit]
 ) -> list[Unit] | None:
     """A waiter that reclaims must leave its cover within its guarantee, which only its own team's pods can bring about.
 
     As a rule those are all of its own that must go. Finding them first saves a pass over all other teams' units.
     """
-    assert waiter.cover
-    limits = trial.guarantee_limits(waiter.cover)
     if (needed := _fewest(trial, own, lambda: all(each.is_kept for each in limits))) is None:
         return None
     others, others_again = itertools.tee(others)
@@ -47,6 +51,15 @@ def _reclaim(
         return reclaimed + needed
     _restore(trial, needed)
     return _fewest(trial, itertools.chain(others_again, own_again), partial(trial.is_enough, limits))
+
+
+def _as_far_as_reached(trial: Trial, limits: list[Limit], own: list[Unit]) -> list[Limit]:
+    """What the waiter's team has borrowed since the plan was made does not undo it, any more than if it had started."""
+    for unit in own:
+        trial.evict(unit)
+    reached = [each._replace(amount=max(each.amount, each.account.used.get(each.resource, 0))) for each in limits]
+    _restore(trial, own)
+    return reached
 
 
 def _fewest(trial: Trial, candidates: Iterator[Unit], is_enough: Callable[[], bool]) -> list[Unit] | None:
