@@ -28,8 +28,8 @@ class _User(NamedTuple):
     keys: frozenset[ClaimKey]
     heading: Heading | None
     """Where it has been released to, which is `_ANY_CLUSTER` for a pod that is not placed. None while it waits."""
-    may_be_placed: bool
-    """Whether it waits, and has constraints that placement may read."""
+    waits: bool
+    """If so, its needs may be read: to place it, or to choose its victims."""
 
 
 class Claims:
@@ -75,7 +75,7 @@ class Claims:
             self._count(uid, self._users.setdefault(uid, user), 1)
         for key, company in before.items():
             for other in self._users_of.get(key, ()) if company != self._company(key) else ():
-                if other != uid and self._users[other].may_be_placed:
+                if other != uid and self._users[other].waits:
                     self._requeue(other)
 
     def asked_by(self, pod: Pod) -> tuple[Frozen[int], tuple[Need, ...]]:
@@ -93,6 +93,18 @@ class Claims:
         if pod.uid not in self._users:
             return EMPTY
         return needs.takes(need for need, _ in self._needs(pod) if not (need.resource and pod.node))
+
+    def yet_to_take(self, pod: Pod) -> Frozen[int]:
+        """Return that together with its requests, for a pod that has no node."""
+        requests, takes = loads.requests_of(pod.cost), self.takes(pod)
+        return freeze({**requests, **takes}) if takes else requests
+
+    def allocated_to(self, pod: Pod) -> Iterator[tuple[ResourceClaim, int]]:
+        """Yield a pod's claims that have devices, each with the number of pods that must go before those are free."""
+        for name in {entry.claim for entry in pod.claims}:
+            if (claim := self._devices.claims.get((pod.namespace, name or ""))) and claim.allocation:
+                users = map(self._pods.__getitem__, self._sharers(pod.namespace, name))
+                yield claim, max(sum(not each.gated for each in users), 1)
 
     def refusal_for(self, pod: Pod) -> str | None:
         """Say why a pod is placed without regard to some of its claims."""
@@ -172,7 +184,7 @@ class Claims:
         for uid in list(self._users if key is None else self._users_of.get(key, ())):
             if (heading := self._users[uid].heading) and heading.cluster:
                 self._rebook(self._pods[uid])
-            elif self._users[uid].may_be_placed:
+            elif self._users[uid].waits:
                 self._requeue(uid)
 
     def _on_resource_claim(self, namespace: str, name: str, previous: ResourceClaim | None) -> None:
@@ -196,7 +208,7 @@ def _user(pod: Pod, charge: Charge | None, stuck: bool) -> _User | None:
         heading = Heading(stuck, charge.cluster or _ANY_CLUSTER)
     keys = {_volume_key(pod, each) for each in pod.ties.volumes}
     keys.update(_resource_key(pod.namespace, each.claim) for each in pod.claims[:MOST_CLAIMS] if each.claim)
-    return _User(frozenset(keys), heading, not charge and bool(pod.gated and pod.gated.placement))
+    return _User(frozenset(keys), heading, not charge)
 
 
 def _volume_key(pod: Pod, volume: PodVolume) -> ClaimKey:

@@ -1,6 +1,6 @@
-"""Fills the fleet's stores of volumes and ResourceSlices, once there is a local TargetCluster.
+"""Fills the fleet's stores of volumes and ResourceSlices, once there is a local TargetCluster or a quota evicts.
 
-Where podgate may not read them, it places pods as if they had no claims.
+Where podgate may not read them, it places pods, and chooses their victims, as if they had no claims.
 """
 
 import logging
@@ -53,17 +53,18 @@ class ClaimInformers:
         self._report()
 
     async def run(self) -> None:
-        await tasks.until(self._has_pools, self._cache.signals.clusters)
+        await tasks.until(self._is_needed, self._cache.signals.clusters, self._cache.signals.quota)
         self._is_watching = True
         await tasks.race(*(informer.run() for informer in self._all))
 
     async def list_once(self) -> None:
-        """Call it after the TargetClusters have been listed."""
-        for informer in self._all if self._has_pools() else ():
+        """Call it after the TargetClusters and the quotas have been listed."""
+        for informer in self._all if self._is_needed() else ():
             await informer.list_once()
 
-    def _has_pools(self) -> bool:
-        return any(not cluster.target.remote for cluster in self._cache.fleet.clusters.values())
+    def _is_needed(self) -> bool:
+        has_pools = any(not cluster.target.remote for cluster in self._cache.fleet.clusters.values())
+        return has_pools or any(each.quota.preemption for each in self._cache.ledger.sharing.values())
 
     def _report(self) -> None:
         volumes, (problem, refusal) = self._cache.fleet.volumes, _state(self._storage)

@@ -37,9 +37,17 @@ class Ranking(NamedTuple):
 
 
 def rank(
-    fleet: FleetView, placements: Sequence[PlacementRequest], namespace_labels: Labels, only: str | None = None
+    fleet: FleetView,
+    placements: Sequence[PlacementRequest],
+    namespace_labels: Labels,
+    only: str | None = None,
+    *,
+    with_terms: bool = True,
 ) -> Ranking:
-    """Evaluate every cluster for pods that go together. With `only`, the rest of their group is in that cluster."""
+    """Evaluate every cluster for pods that go together. With `only`, the rest of their group is in that cluster.
+
+    Without `with_terms`, the terms in pods' specs are left out, as if the pods on the nodes could be chosen.
+    """
     kinds = variety.sizes((each.request, each.requests) for each in placements)
     view = _view(fleet, [each.pod_info for each in placements], {request for request, _ in kinds}, namespace_labels)
     stays_home = next((each.stays_home for each in placements if each.stays_home), None)
@@ -47,7 +55,8 @@ def rank(
     objections: dict[str, str] = {}
     passing: dict[Cluster, list[Fit]] = {}
     prospects: dict[Cluster, int] = {}
-    requested_on, checks, namespace = fleet.requested_on, Checks(fleet, placements), placements[0].pod_info.namespace
+    requested_on, namespace = fleet.requested_on, placements[0].pod_info.namespace
+    checks = Checks(fleet, placements, with_terms=with_terms)
     for name, cluster in fleet.clusters.items():
         objection = cluster.closed or filters.by_namespace(cluster, namespace_labels)
         if only and only != name:

@@ -5,16 +5,18 @@ refuse for ever what the scheduler would accept.
 """
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from podgate.controller.placement import fit, variety
 from podgate.controller.placement.clusters.cluster import Cluster, Node
 from podgate.controller.placement.clusters.overlay import FleetView
 from podgate.controller.placement.fit import Fit
 from podgate.controller.placement.nodes.check import Check, Checks
+from podgate.controller.placement.nodes.rules import Used
 from podgate.controller.placement.request import PlacementRequest, Request
 from podgate.core import quantity
-from podgate.core.frozen import Frozen
+from podgate.core.frozen import EMPTY, Frozen
 from podgate.core.quantity import Amounts
 
 Sizes = Mapping[tuple[Request, Frozen[int]], int]
@@ -109,21 +111,36 @@ def _taken(fleet: FleetView, cluster: Cluster, namespace: str | None, requests: 
 
 
 def _fit_together(fleet: FleetView, cluster: Cluster, namespace: str, sizes: Sizes, nodes: Iterable[Node]) -> bool:
+    pods, on_their_way = Counter[Frozen[int]](), dict[str, int]()
+    for (_, requests), number in sizes.items():
+        pods[requests] += number
+    for pending, number in fleet.pending_in(cluster.name).items():
+        if not pending.stuck_in:
+            quantity.add(on_their_way, pending.requests, number)
+    change, taken = fleet.load_changes.get(cluster.name), functools.partial(_taken, fleet, cluster, namespace)
+    return may_pack(pods, nodes, lambda node: fit.used_on(node, fleet.requested_on, change), on_their_way, taken)
+
+
+def may_pack(
+    pods: Mapping[Frozen[int], int],
+    nodes: Iterable[Node],
+    used_on: Used,
+    on_their_way: Amounts = EMPTY,
+    taken: Callable[[Amounts], int] = lambda _: 0,
+) -> bool:
     """Test a group of several sizes for what any packing needs. A search for one could miss it, and strand the group.
 
     The nodes must have the total free, and for each size a slot for each pod that is at least as large.
     """
-    change, total = fleet.load_changes.get(cluster.name), dict[str, int]()
-    slots = {requests: _taken(fleet, cluster, namespace, requests) for _, requests in sizes}
-    for (_, requests), number in sizes.items():
+    total, slots, seen = dict[str, int](), {requests: taken(requests) for requests in pods}, set[str]()
+    for requests, number in pods.items():
         quantity.add(total, requests, number)
         for smaller in slots:
             slots[smaller] += number * all(requests.get(name, 0) >= amount for name, amount in smaller.items())
-    for pending, number in fleet.pending_in(cluster.name).items():
-        if not pending.stuck_in:
-            quantity.add(total, {name: pending.requests.get(name, 0) for name in total}, number)
-    for node in {node.key: node for node in nodes}.values():
-        used = fit.used_on(node, fleet.requested_on, change)
+    quantity.add(total, {name: on_their_way.get(name, 0) for name in total})
+    for node in (node for node in nodes if node.key not in seen):
+        seen.add(node.key)
+        used = used_on(node)
         total = {name: left - max(node.allocatable.get(name, 0) - used.get(name, 0), 0) for name, left in total.items()}
         slots = {requests: left - fit.slots(node, requests, used) for requests, left in slots.items() if left > 0}
         if max((*total.values(), *slots.values())) <= 0:

@@ -12,15 +12,16 @@ from podgate.controller.cache.pods import Gated, Pod
 from podgate.controller.placement import request, ties
 from podgate.controller.placement.clusters import loads
 from podgate.controller.placement.ranking import Backoff, PlacementRequest
-from podgate.controller.placement.topology import terms
-from podgate.controller.placement.topology.pod_index import PodInfo
+from podgate.controller.placement.request import Request
 from podgate.controller.quota.result import Wait
 from podgate.core import owners, words
+from podgate.core.constraints import Resolved
 from podgate.core.frozen import EMPTY, Frozen, freeze
 
 # A pod can be seen a moment before the label or the mode that had it gated. Freeing it then would skip its quota.
 _EXEMPTION_DELAY = 2
 _GROUPS_STAY_HOME = "a group goes only to local clusters for now"
+_NO_CONSTRAINTS = Resolved()
 
 
 def demand_of(cache: Cache, pod: Pod, also_read: Container[str] = ()) -> Demand:
@@ -70,20 +71,16 @@ def member_of(cache: Cache, pod: Pod, *, placed: bool, also_read: Container[str]
     charge = cache.charge_of(pod)._replace(labels=only(pod.labels, cache.ledger.keys_read(pod.namespace)))
     gated, unstated = gated_of(pod), cache.price_of(pod).unstated
     if not (placed and gated.placement):
-        return Member(charge, unstated, at_home=_at_home(cache, pod) if cache.may_evict_in(pod.namespace) else None)
-    resolved = cache.classes.current(gated.placement.resolved)
-    info = loads.pod_info(pod.namespace, pod.labels, resolved, of_spec=pod.ties.terms)
-    keys = cache.fleet.pod_index.keys_read, info.terms.keys_read, ties.REVISION_LABELS if pod.ties.terms else ()
-    info = info._replace(labels=only(pod.labels, *keys, also_read))
+        if not (gated.request and cache.may_evict_in(pod.namespace)):
+            return Member(charge, unstated)
+        return Member(charge, unstated, at_home=_of_nodes(cache, pod, gated.request, _NO_CONSTRAINTS, also_read))
     backoffs = tuple(
         Backoff(each.cluster, each.times, each.words if cache.clock() < each.retry_at else None)
         for each in gated.attempts.refusals
     )
-    asked = request.under(gated.placement, resolved)
+    asked = _of_nodes(cache, pod, gated.placement, cache.classes.current(gated.placement.resolved), also_read)
     stays_home = _GROUPS_STAY_HOME if cache.groups.name_of(pod.uid) else gated.stays_home
-    requests, needs = cache.claims.asked_by(pod)
-    priority = pod.priority if pod.ties.preempts else None
-    return Member(charge, unstated, PlacementRequest(asked, requests, info, stays_home, backoffs, needs, priority))
+    return Member(charge, unstated, asked._replace(stays_home=stays_home, backoffs=backoffs))
 
 
 def only(labels: Frozen[str], *keys: Container[str]) -> Frozen[str]:
@@ -97,10 +94,15 @@ def gated_of(pod: Pod) -> Gated:
     return pod.gated
 
 
-def _at_home(cache: Cache, pod: Pod) -> PlacementRequest:
-    asked = gated_of(pod).request
-    assert asked
-    return PlacementRequest(asked, cache.claims.asked_by(pod)[0], PodInfo(pod.namespace, EMPTY, terms.NONE))
+def _of_nodes(
+    cache: Cache, pod: Pod, asked: Request, resolved: Resolved, also_read: Container[str]
+) -> PlacementRequest:
+    info = loads.pod_info(pod.namespace, pod.labels, resolved, of_spec=pod.ties.terms)
+    keys = cache.fleet.pod_index.keys_read, info.terms.keys_read, ties.REVISION_LABELS if pod.ties.terms else ()
+    info = info._replace(labels=only(pod.labels, *keys, also_read))
+    requests, needs = cache.claims.asked_by(pod)
+    priority = pod.priority if pod.ties.preempts else None
+    return PlacementRequest(request.under(asked, resolved), requests, info, needs=needs, priority=priority)
 
 
 def _is_placed(cache: Cache, pod: Pod) -> bool:

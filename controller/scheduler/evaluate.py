@@ -116,11 +116,14 @@ def prospects(
 ) -> Iterator[tuple[Cluster | None, Admit | Wait]]:
     """Yield the clusters that would take a demand if they had room, best first, each with what the quotas say there.
 
-    A demand that is not placed has only None.
+    A demand that is not placed has only None. A pod on a node that is in its way counts as a lack of room.
     """
     totals, clusters = _totals(snapshot, demand), list[Cluster | None]([None])
     if demand.asks_for_placement:
-        candidates, objections = _rank(snapshot, demand)
+        labels = snapshot.labels_of(demand.namespace)
+        candidates, objections = ranking.rank(
+            snapshot.fleet, demand.placements, labels, demand.cluster, with_terms=False
+        )
         full = [name for name, why in sorted(objections.items()) if room.is_full(why) and why != room.UNREAD]
         clusters = [*(each.cluster for each in candidates), *map(snapshot.fleet.clusters.__getitem__, full)]
     for cluster in clusters:

@@ -1,7 +1,7 @@
 """One TargetCluster and its nodes, as placement sees them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -108,7 +108,7 @@ class LoadChange:
 
     requested: dict[str, int] = field(default_factory=dict)
     unbound: dict[str, int] = field(default_factory=dict)
-    on_node: dict[str, dict[str, int]] = field(default_factory=dict)
+    on_node: MutableMapping[str, dict[str, int]] = field(default_factory=dict)
     pending: Counter[Pending] = field(default_factory=Counter)
 
 

@@ -85,7 +85,7 @@ class Fleet:
         self.load_changes: Mapping[str, LoadChange] = {}
         """Always empty. It exists so that a `Fleet` can be read like a `FleetOverlay`."""
         self.local_ids: tuple[str, ...] = ()
-        self._local_minor: int | None = None
+        self.local_minor: int | None = None
         self._connections: dict[str, ConnectionState] = {}
         self._cordoned: set[str] = set()
         self._clusters_of: defaultdict[str, list[Cluster]] = defaultdict(list)
@@ -95,6 +95,12 @@ class Fleet:
         self._pending_in: defaultdict[str, Counter[Pending]] = defaultdict(Counter)
         self._unplaced_on: defaultdict[str, Counter[PodInfo]] = defaultdict(Counter)
         """By node, the pods that podgate did not place. They count in every cluster that includes the node."""
+        self._loads_on: defaultdict[str, dict[str, Load]] | None = None
+        """By node. Only a preemptor that meets a full node needs it, so it is made then."""
+        self._on_their_way: dict[str, tuple[str, Frozen[int]]] = {}
+        """The released pods that will get a node soon, each with its cluster and what it asks for."""
+        self._on_their_way_to: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        """The sum of that by cluster, with "" for the pods that are not placed."""
 
     @property
     def repels(self) -> bool:
@@ -109,6 +115,25 @@ class Fleet:
 
     def load_of(self, uid: str) -> Load | None:
         return self._loads.get(uid)
+
+    def loads_on(self, node: str) -> Mapping[str, Load]:
+        if self._loads_on is None:
+            self._loads_on = defaultdict(dict)
+            for uid, load in self._loads.items():
+                self._index_load(uid, None, load)
+        return self._loads_on.get(node, {})
+
+    def unbound_near(self, cluster: Cluster) -> dict[str, int]:
+        """Add up what the pods ask for that may soon get one of a cluster's nodes."""
+        total: dict[str, int] = {}
+        for name, amounts in self._on_their_way_to.items():
+            quantity.add(total, amounts if self._may_share_nodes(name, cluster) else {})
+        return total
+
+    def unbound_of(self, uid: str, cluster: Cluster) -> Amounts:
+        """Return one pod's part of that."""
+        found = self._on_their_way.get(uid)
+        return found[1] if found and self._may_share_nodes(found[0], cluster) else EMPTY
 
     def clusters_under(self, load: Load) -> Sequence[Cluster]:
         """Return the clusters in which a pod's requests count."""
@@ -135,7 +160,7 @@ class Fleet:
         return changed
 
     def set_local_minor(self, minor: int | None) -> bool:
-        changed, self._local_minor = minor != self._local_minor, minor
+        changed, self.local_minor = minor != self.local_minor, minor
         if changed:
             for cluster in self.clusters.values():
                 self._connect(cluster)
@@ -207,6 +232,7 @@ class Fleet:
             self._loads[uid] = load
         if previous == load:
             return False
+        self._index_load(uid, previous, load)
         changes: list[Change] = []
         for entry, times in ((load, 1), (previous, -1)):
             if entry:
@@ -228,6 +254,29 @@ class Fleet:
             self.neighbours.send(topic)
         return True
 
+    def set_on_its_way(self, uid: str, cluster: str | None, amounts: Frozen[int] | None) -> None:
+        """Record the requests and `Load.takes` of a released pod that will get a node soon, placed or not."""
+        if previous := self._on_their_way.pop(uid, None):
+            _add(self._on_their_way_to, *previous, -1)
+        if amounts:
+            _add(self._on_their_way_to, *self._on_their_way.setdefault(uid, (cluster or "", amounts)), 1)
+
+    def _may_share_nodes(self, name: str, cluster: Cluster) -> bool:
+        if name and cluster.name:
+            return name == cluster.name
+        other = self.clusters.get(name, cluster)
+        return not other.target.remote
+
+    def _index_load(self, uid: str, previous: Load | None, load: Load | None) -> None:
+        if self._loads_on is None:
+            return
+        if previous and previous.node:
+            del self._loads_on[previous.node][uid]
+            if not self._loads_on[previous.node]:
+                del self._loads_on[previous.node]
+        if load and load.node:
+            self._loads_on[load.node][uid] = load
+
     def _note_freed(self, load: Load) -> None:
         placed_in = self.clusters.get(load.cluster or "") if load.takes else None
         for cluster in (*self.clusters_under(load), placed_in):
@@ -240,7 +289,7 @@ class Fleet:
                 self.room_freed.send(cluster.name)
 
     def _connect(self, cluster: Cluster) -> None:
-        cluster.ids, cluster.kubernetes_minor = self.local_ids, self._local_minor
+        cluster.ids, cluster.kubernetes_minor = self.local_ids, self.local_minor
         if cluster.target.remote:
             cluster.connection = self._connections.get(cluster.name)
             cluster.ids = cluster.connection.ids if cluster.connection else ()

@@ -1,7 +1,8 @@
 """The devices of the cluster's ResourceSlices, and which nodes have those that a request asks for."""
 
+import copy
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from podgate.api.raw import Json
 from podgate.controller.placement.devices import records
@@ -35,7 +36,8 @@ class Slices:
         self._slices: dict[str, Slice] = {}
         self._in_use = Counter[DeviceID]()
         self._of_class: dict[str, Sequence[Device]] = {}
-        self._ways: dict[tuple[str, tuple[str, ...]], Way] = {}
+        self._ways: dict[tuple[str, tuple[str, ...]], tuple[Way, Sequence[Device]]] = {}
+        self._freed: Mapping[DeviceID, int] | None = None
 
     def set_slice(self, name: str, body: Json | None) -> None:
         previous = self._slices.pop(name, None)
@@ -59,6 +61,12 @@ class Slices:
             if before:
                 self._on_freed()
 
+    def without(self, freed: Mapping[DeviceID, int]) -> "Slices":
+        """Return a view in which devices are free while they have a count in `freed`. Do not keep or change it."""
+        view = copy.copy(self)
+        view._freed = freed
+        return view
+
     def knows(self, wanted: Alternative) -> bool:
         """Whether `way` would answer without running a selector."""
         return (wanted.device_class, wanted.selectors) in self._ways
@@ -72,13 +80,18 @@ class Slices:
             found = self.select(wanted.selectors, self._devices_of(wanted.device_class))
             # How much of a shareable device is left is not worked out, so such devices always have room.
             stock = None if any(each.is_shareable for each in found) else stock_of(wanted.device_class)
-            self._ways[key] = Way(
+            in_use = self._in_use
+            way = Way(
                 Places(each.nodes for each in found),
                 stock=stock,
-                is_free=lambda number: not stock or found[number].id not in self._in_use,
+                is_free=lambda number: not stock or found[number].id not in in_use,
                 comes_with_nodes=Chance.MAYBE,
             )
-        return self._ways[key]
+            self._ways[key] = way, found
+        (way, devices), freed = self._ways[key], self._freed
+        if freed is None or not (is_free := way.is_free):
+            return way
+        return way._replace(is_free=lambda number: is_free(number) or bool(freed.get(devices[number].id)))
 
     def _devices_of(self, name: str) -> Sequence[Device]:
         """Of the slices of one pool, only those of its newest generation count."""

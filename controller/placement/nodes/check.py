@@ -6,6 +6,7 @@ the answer needs, and pods that have neither cost a lookup.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 
 from podgate.api.raw import Labels
 from podgate.controller.placement import filters, fit, match, ties, variety
@@ -26,7 +27,16 @@ from podgate.core.quantity import Amounts
 class Checks:
     """For pods that go to one cluster together."""
 
-    def __init__(self, fleet: FleetView, placements: Sequence[PlacementRequest], *, with_terms: bool = True) -> None:
+    def __init__(
+        self,
+        fleet: FleetView,
+        placements: Sequence[PlacementRequest],
+        *,
+        with_terms: bool = True,
+        with_affinity: bool = False,
+    ) -> None:
+        """Without `with_terms`, `with_affinity` still checks their required affinity, which no pod meets by leaving."""
+        self._with_affinity = with_affinity
         self._with_terms = with_terms
         self._fleet = fleet
         self._placements = placements
@@ -65,6 +75,8 @@ class Checks:
             labels = index.namespace_labels(info.namespace)
             selected_by = frozenset(pods for pods in relevant if pods.include(info.namespace, info.labels, labels))
             its_terms = info.terms if self._with_terms else terms.NONE
+            if self._with_affinity and not self._with_terms and info.terms.affinity:
+                its_terms = terms.Terms(affinity=info.terms.affinity)
             priority = None if site else each.priority
             kinds[Kind(same[each.request], each.requests, each.needs, its_terms, selected_by, priority)] += number
         repelling = {term: tally for term, tally in near.items() if any(term.pods in k.selected_by for k in kinds)}
@@ -104,7 +116,7 @@ class Check:
         """Whether it passes only by a node that it may add, and only if that gets the right labels."""
         self._fleet = fleet
         self._cluster = cluster
-        self._kinds = kinds
+        self.kinds = kinds
         self.objection = claims.objection(cluster, could_go)
         if self.objection:
             return
@@ -122,20 +134,34 @@ class Check:
 
     def has_room(self, taken: Callable[[Amounts], int]) -> bool:
         """Whether the pods could start now. `taken` gives the room that pods on their way take, in pods of a size."""
-        for kind, number in self._kinds.items():
+        for kind, number in self.kinds.items():
             if not _add_up_to(self._slots([kind], now=True), number + taken(kind.requests)):
                 return False
-            with_room = (node for node, _ in self._slots([kind], now=True))
-            if self._for_now and not any(all(rule.slots(node) for rule in self._for_now) for node in with_room):
+        return self.holds(partial(self._slots, now=True))
+
+    def holds(self, slots_of: Callable[[Collection[Kind]], Slots]) -> bool:
+        """Whether the nodes that have room offer between them what the pods need."""
+        for kind in self.kinds if self._for_now else ():
+            if not any(all(rule.slots(node) for rule in self._for_now) for node, _ in slots_of([kind])):
                 return False
-        return all(limit.holds(self._slots(limit.kinds, now=True)) for limit in self._limits)
+        return all(limit.holds(slots_of(limit.kinds)) for limit in self._limits)
+
+    def candidates(self, kind: Kind) -> Iterator[Node]:
+        return iter(()) if self.objection else self._candidates(kind, self._rules[kind])
+
+    def slots_on(self, kind: Kind, node: Node, *, now: bool) -> float:
+        """Return how many such pods a node could take, now or when empty."""
+        slots: float = fit.slots(node, kind.requests, self._used_on(node) if now else EMPTY)
+        for rule in self._rules[kind]:
+            slots = slots and min(slots, rule.slots(node, self._used_on if now else None))
+        return slots
 
     def nodes(self) -> Iterable[Node]:
         """Yield the nodes that could take one of the pods when empty."""
-        return (node for node, _ in self._slots(self._kinds, now=False))
+        return (node for node, _ in self._slots(self.kinds, now=False))
 
     def _among_its_nodes(self) -> str | None:
-        for kind in self._kinds:
+        for kind in self.kinds:
             if objection := self._objection(kind, self._rules[kind] + self._for_now):
                 return objection
         failing = (each for each in self._filters() if not each.holds(self._slots(each.kinds, now=False)))
@@ -174,12 +200,8 @@ class Check:
     def _slots(self, kinds: Collection[Kind], *, now: bool) -> Slots:
         """Yield the nodes that can take a pod of these kinds, now or when empty, each with how many."""
         for kind in kinds:
-            rules = self._rules[kind]
-            for node in self._candidates(kind, rules):
-                slots: float = fit.slots(node, kind.requests, self._used_on(node) if now else EMPTY)
-                for rule in rules:
-                    slots = slots and min(slots, rule.slots(node, self._used_on if now else None))
-                if slots:
+            for node in self._candidates(kind, self._rules[kind]):
+                if slots := self.slots_on(kind, node, now=now):
                     yield node, slots
 
     def _used_on(self, node: Node) -> Amounts:

@@ -67,7 +67,8 @@ class Way(NamedTuple):
 
     def slots(self, node: Node, now: Used | None) -> float:
         """How many pods on this node it would serve."""
-        served = len(self.reached(node, now)) // self.needed
+        counted_on = now(node).get(self.stock, 0) if now and self.stock else 0  # By preemptors.
+        served = max(len(self.reached(node, now)) - counted_on, 0) // self.needed
         return served if self.stock or not served else math.inf
 
     def chance(self, known: Labels) -> Chance:

@@ -6,11 +6,14 @@ from typing import NamedTuple
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.demand import Demand
 from podgate.controller.cache.sharing import Sharing
-from podgate.controller.placement.node_room import NodeRoom
 from podgate.controller.quota.kept import Contender
 from podgate.controller.quota.ledger import Account
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.quota.sharing.guarantee import Guarantee, Unit
+from podgate.controller.scheduler.preemption.nodes import Nodes
+
+_EFFORT_PER_FAILURE = 100
+"""To read a further candidate, evict it and undo that takes about as long as to look at this many nodes."""
 
 
 class Limit(NamedTuple):
@@ -25,11 +28,13 @@ class Limit(NamedTuple):
 
 class Trial:
     def __init__(
-        self, cache: Cache, sharing: Sharing, demand: Demand, contender: Contender, cluster: str | None, nodes: NodeRoom
+        self, cache: Cache, sharing: Sharing, demand: Demand, contender: Contender, cluster: str | None, nodes: Nodes
     ) -> None:
         self.nodes = nodes
-        self.lacked_a_node = False
-        """Whether some set of victims was enough for the quotas, and not for the nodes."""
+        self.lack: str | None = None
+        """Why the nodes would not do, when some set of victims was last enough for the quotas alone."""
+        self.lacks_only_a_node = False
+        """Whether that was so the last time that `is_enough` was asked."""
         self._cache = cache
         self._sharing = sharing
         self._accounts: dict[QuotaKey, Account] = {}
@@ -64,15 +69,15 @@ class Trial:
             for account in accounts:
                 if account.quota.covers(charge):
                     account.book(charge, -times)
-            for seat in self._sharing.seats_of(uid):
-                self.nodes.vacate(seat, times)
+        self.nodes.evict(unit, times)
 
     def is_enough(self, also: Iterable[Limit] = ()) -> bool:
-        if not all(limit.is_kept for limit in (*self.short, *also)):
-            return False
-        has_room = self.nodes.has_room()
-        self.lacked_a_node |= not has_room
-        return has_room
+        fits_quotas = all(limit.is_kept for limit in (*self.short, *also))
+        self.lacks_only_a_node = fits_quotas and not self.nodes.has_room()
+        if self.lacks_only_a_node:
+            self.lack = self.nodes.lack
+            self.nodes.effort += _EFFORT_PER_FAILURE
+        return fits_quotas and not self.lacks_only_a_node
 
     def _counts(self, unit: Unit, limit: Limit) -> bool:
         quota = limit.account.quota
