@@ -185,6 +185,8 @@ def _present(cache: Cache, namespace: str, group: str, moment: float) -> list[Po
 
 
 def _never_evicted(pod: Pod) -> str | None:
+    if pod.notice:  # Its workload has not failed, so it must not back off.
+        return "is being preempted"
     if pod.problem:
         return "cannot be read"
     if pod.never_gated or pod.owner_kind in ("DaemonSet", "Node"):

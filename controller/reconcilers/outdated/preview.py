@@ -112,7 +112,8 @@ class Preview:
 
     async def _stored(self, pod: Pod) -> Json | None:
         """Of an owner's pods that are alike, one is read for all."""
-        likeness = pod.owner, pod.labels.get(REVISION_LABEL), pod.cost, pod.unstated, pod.judged_scopes, pod.marker
+        asked = pod.cost, pod.unstated, pod.judged_scopes, pod.marker, pod.protected
+        likeness = pod.owner, pod.labels.get(REVISION_LABEL), asked
         if (body := await self._find(likeness, resources.PODS, pod.name)) is None or not pods.is_waiting(body):
             del self._read[likeness]
             return None

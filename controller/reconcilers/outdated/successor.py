@@ -4,6 +4,7 @@ It is the stored pod with the changes to its template and its LimitRanges laid o
 added, such as a class's labels or an injected sidecar.
 """
 
+from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.controller.reconcilers.outdated import limit_ranges
 from podgate.controller.reconcilers.outdated.limit_ranges import Default, LimitRanges
@@ -15,7 +16,7 @@ _NEVER_ADDED = ("resources", "resourceClaims")
 
 def of(stored: Json, old: Json | None, new: Json, ranges: LimitRanges) -> Json:
     """`old` is the template that the pod was made from, if that is known, and `new` the one for its successor."""
-    before = old or {"spec": {field: stored["spec"].get(field) for field in _NEVER_ADDED}}
+    before = old or _from_its_template(stored)
     spec = _merged(stored["spec"], before["spec"], new["spec"])
     if spec.get("runtimeClassName") != stored["spec"].get("runtimeClassName"):
         spec.pop("overhead", None)
@@ -38,6 +39,12 @@ def of(stored: Json, old: Json | None, new: Json, ranges: LimitRanges) -> Json:
         for section in ("labels", "annotations")
     }
     return {"metadata": stored["metadata"] | metadata, "spec": spec}
+
+
+def _from_its_template(stored: Json) -> Json:
+    """Return the parts of a pod that it is taken to have from its template, where that is no longer known."""
+    notes = {names.PREEMPTIBLE_ANNOTATION: dig(stored, "metadata", "annotations", names.PREEMPTIBLE_ANNOTATION)}
+    return {"metadata": {"annotations": notes}, "spec": {field: stored["spec"].get(field) for field in _NEVER_ADDED}}
 
 
 def _merged(stored: Json, old: Json, new: Json) -> Json:

@@ -4,14 +4,19 @@ A claim can be made, or made again and larger, after its pod has left the gate. 
 write, and the scheduler tries again if it is refused. So the pod waits, and nobody's object is rejected.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from podgate.api.raw import Json, dig
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
 from podgate.controller.quota import fit
+from podgate.controller.quota.kept import Contender
 from podgate.controller.quota.ledger import Account
-from podgate.core import envelope
+from podgate.controller.reconcilers.resize import guarantees
+from podgate.controller.scheduler.scheduler import Scheduler
+from podgate.core import envelope, quantity
+from podgate.core.quantity import Amounts
 
 _SCHEDULERS_OWN = "resource.kubernetes.io/extended-resource-claim"
 
@@ -64,7 +69,7 @@ def is_known(cache: Cache, allocation: Allocation) -> bool:
     return bool(claim and claim.uid == allocation.uid and not store.problem) or not _is_new(cache, allocation)
 
 
-def admit_or_refuse(cache: Cache, allocation: Allocation) -> str | None:
+def admit_or_refuse(cache: Cache, allocation: Allocation, scheduler: Scheduler | None = None) -> str | None:
     """Charge the claim to its pods in place of any that it replaces, or return why it is refused."""
     if not (accounts := capping(cache, allocation.namespace)):
         return None
@@ -72,8 +77,11 @@ def admit_or_refuse(cache: Cache, allocation: Allocation) -> str | None:
     if not _is_new(cache, allocation):
         return None
     key = allocation.namespace, allocation.name
-    # Kept room counts as free: a hold for these very devices must not keep the pod that has them from running.
-    if shortfalls := fit.missing(cache.devices.growth(*key, accounts)):
+    needed = cache.devices.growth(*key, accounts)
+    if scheduler and (refusal := _by_guarantees(scheduler, allocation, quantity.largest({}, *needed.values()))):
+        return f"ResourceClaim {allocation.name} asks for more than its pod was released with, but {refusal}"
+    # Other kept room counts as free: a hold for these very devices must not keep the pod that has them from running.
+    if shortfalls := fit.missing(needed) or fit.missing(_of_preemptors(needed), Contender(allocation.namespace)):
         missing = "; ".join(shortfall.show() for shortfall in shortfalls)
         return (
             f"ResourceClaim {allocation.name} asks for more than its pod was released with, and the rest does not fit: "
@@ -82,6 +90,24 @@ def admit_or_refuse(cache: Cache, allocation: Allocation) -> str | None:
     if not allocation.dry_run:
         cache.devices.approve(*key)
     return None
+
+
+def _by_guarantees(scheduler: Scheduler, allocation: Allocation, added: Amounts) -> str | None:
+    cache, contender = scheduler.cache, Contender(allocation.namespace)
+    pods = map(cache.pods.__getitem__, sorted(cache.devices.users_of(allocation.namespace, allocation.name)))
+    return next(filter(None, (guarantees.judge(scheduler, pod, contender, added).refusal for pod in pods)), None)
+
+
+def _of_preemptors(needed: Mapping[Account, Amounts]) -> dict[Account, Amounts]:
+    """Return the amounts that would take room which is kept for a preemptor."""
+    return {
+        account: {
+            resource: amount
+            for resource, amount in amounts.items()
+            if amount > account.available(resource) - account.kept_for_preemptors.get(resource, 0)
+        }
+        for account, amounts in needed.items()
+    }
 
 
 def _reserved_for(claim: Json) -> frozenset[str]:

@@ -8,6 +8,8 @@ from podgate.controller.cache.cache import Cache
 from podgate.controller.quota import fit
 from podgate.controller.quota.kept import Contender
 from podgate.controller.quota.quotas import Charge
+from podgate.controller.reconcilers.resize import guarantees
+from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.core import envelope, fields, quantity, usage
 from podgate.core.frozen import Frozen, freeze
 
@@ -38,10 +40,12 @@ def is_known(cache: Cache, resize: Resize) -> bool:
     return pod is not None and int(pod.version) >= int(resize.version)
 
 
-def admit_or_refuse(cache: Cache, resize: Resize, quote: Callable[[Json], Frozen[int]]) -> str | None:
+def admit_or_refuse(
+    cache: Cache, resize: Resize, quote: Callable[[Json], Frozen[int]], scheduler: Scheduler | None = None
+) -> str | None:
     """Reserve what the resize adds, or return why it is refused.
 
-    It does not await, so no two resizes get the same room.
+    It does not await, so no two resizes get the same room. Without a `scheduler`, guarantees have no say.
     """
     cache.finish_booking()
     pod = cache.pods[resize.uid]
@@ -56,7 +60,12 @@ def admit_or_refuse(cache: Cache, resize: Resize, quote: Callable[[Json], Frozen
     cost = quantity.largest(charge.cost, quote(resize.after))
     added = {name: more for name, amount in cost.items() if (more := amount - charge.cost.get(name, 0))}
     needed = fit.needs([charge._replace(cost=freeze(added))], cache.ledger)
-    if shortfalls := fit.missing(needed, Contender(pod.namespace, pod.priority, has_parent=cache.has_parent(pod))):
+    contender = Contender(pod.namespace, pod.priority, has_parent=cache.has_parent(pod))
+    if scheduler:
+        contender, refusal = guarantees.judge(scheduler, pod, contender, added)
+        if refusal:
+            return refusal
+    if shortfalls := fit.missing(needed, contender):
         missing = "; ".join(shortfall.show() for shortfall in shortfalls)
         return f"the growth does not fit: {missing}. Ask for less, free some quota, or have it raised"
     # Reserve only for the current resourceVersion. A write on an older one fails, and the API server asks again.

@@ -22,6 +22,7 @@ from podgate.controller import metrics
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.listers import Listers
 from podgate.controller.reconcilers.resize import allocation, growth
+from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.core import envelope
 from podgate.kube import tasks
 from podgate.kube.lease import Lease
@@ -41,7 +42,7 @@ class _Change(NamedTuple):
     kind: str
     dry_run: bool
     is_known: Callable[[], bool]
-    admit_or_refuse: Callable[[], str | None]
+    admit_or_refuse: Callable[[Scheduler | None], str | None]
     note_outcome: Callable[[str], None] = lambda _: None
 
 
@@ -57,16 +58,18 @@ class ResizeWebhook:
         lease: Lease,
         certificates: serving.Certificates,
         caught_up: Callable[[], bool],
+        scheduler: Callable[[], Scheduler | None] = lambda: None,
     ) -> None:
         """`caught_up` says whether this replica leads, and has seen all that earlier leaders did.
 
-        When that becomes true, `listers.sync_changed` must be sent.
+        When that becomes true, `listers.sync_changed` must be sent. `scheduler` returns that of the present term.
         """
         self._cache = cache
         self._listers = listers
         self._lease = lease
         self._certificates = certificates
         self._caught_up = caught_up
+        self._scheduler = scheduler
         self._landing_until = 0.0
 
     def routes(self) -> list[web.RouteDef]:
@@ -116,7 +119,7 @@ class ResizeWebhook:
         return self._lease.held and self._caught_up() and self._listers.synced and change.is_known()
 
     def _answer(self, change: _Change) -> Json:
-        refusal = change.admit_or_refuse()
+        refusal = change.admit_or_refuse(self._scheduler())
         change.note_outcome("refused" if refusal else "allowed")
         if refusal:
             return {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": refusal}}

@@ -176,7 +176,9 @@ class Evictor:
         keys = sorted(key for key in {*misplaced, *settling} if cache.classes.rollout(key[0]).evict)
         if not keys:
             return {}
-        released = members.by_workload(cache, members.released_in(cache, [namespace]), self._evicted)
+        # One that has had notice of its preemption is as good as gone, and so counts against maxUnavailable.
+        staying = (pod for pod in members.released_in(cache, [namespace]) if not pod.notice)
+        released = members.by_workload(cache, staying, self._evicted)
         waiting = members.by_workload(cache, members.waiting_in(cache, [namespace]), ())
         moves = {key: known.get(key) or Move(*key) for key in keys}
         for key, move in moves.items():
@@ -238,6 +240,8 @@ class Evictor:
         cluster = self._cache.fleet.clusters.get(pod.cluster or "")
         if cluster and cluster.is_out_of_sight:  # Its pods may be running, whatever their status says.
             return Halt(plan.UNREACHABLE, f"cluster {cluster.name} cannot be reached, so its pods stay")
+        if pod.notice or pod.uid in self._scheduler.sharing().victims:
+            return Halt(plan.WAITING, f"waiting for pod {pod.name} to be preempted")
         if why := replacement.obstacle(self._scheduler, body):
             return Halt(plan.NO_CLUSTER, f"no other cluster could take a replacement: {why}")
         if refusal:
