@@ -48,6 +48,7 @@ class Controller:
             lease,
             certificates,
             lambda: self._leader is not None and self._leader.caught_up,
+            lambda: self._leader.scheduler if self._leader else None,
         )
 
     @property

@@ -256,7 +256,8 @@ class Queue(Lanes):
                 self._also_read.clear()
             self._also_read.update(keys)
             for pod in map(self._cache.pods.__getitem__, self._namespace_of):
-                if pod.gated and pod.gated.placement and not added.isdisjoint(pod.labels):
+                is_read = (pod.gated and pod.gated.placement) or self._cache.may_evict_in(pod.namespace)
+                if is_read and not added.isdisjoint(pod.labels):
                     self._on_pod(pod.uid)
 
     # Where the lanes are.
