@@ -178,7 +178,7 @@ class Scheduler:
         if lane.team:
             self._holds.give_way(lane)
         plan = self.preemptions.plans.get(demand.preemptor or "")
-        if plan and plan.record.victims and demand.run and not sharing.joined_by(demand):
+        if plan and plan.record.victims and demand.run and len(demand.members) == demand.run.size:
             demand = demand._replace(run=demand.run._replace(evicted=True))
         batch = assume.reserve(self.cache, demand, lane.tickets[0].uids, result)
         if sharing.applies_in(demand.namespace) and not demand.exempt:

@@ -167,6 +167,8 @@ class Plans(dict[str, Plan]):
                 plan.victims = left
                 self._book(plan)
                 self.look_at(plan)
+            elif not any(map(self._sharing.would_stay, left)):  # Their grace periods are known now.
+                self.look_at(plan)
             self._keep(plan, plan.stage)
 
     def _is_charged(self, uid: str) -> bool:
