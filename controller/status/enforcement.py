@@ -34,10 +34,12 @@ def enforced(cache: Cache, quota: Quota, namespaces: Collection[str]) -> Conditi
     ungated = sorted(name for name in namespaces if not cache.selects(name))
     mode = cache.settings.mode
 
-    def no(reason: str, rest: str) -> Condition:
-        return Condition.of("Enforced", False, reason, f"its caps on pods are not enforced{rest}")
+    subject = "caps on pods are" if quota.hard else "guarantee is" if quota.guaranteed else "weight is"
 
-    if not quota.hard:
+    def no(reason: str, rest: str) -> Condition:
+        return Condition.of("Enforced", False, reason, f"its {subject} not enforced{rest}")
+
+    if not (quota.hard or quota.is_team):
         return Condition.of("Enforced", True, "NoCapsOnPods", "none of its keys makes a pod wait")
     if not namespaces:
         return no("NoNamespaces", ", since it selects no namespace; check its selector")
@@ -52,7 +54,8 @@ def enforced(cache: Cache, quota: Quota, namespaces: Collection[str]) -> Conditi
     if ungated:
         where = f" in {words.some(ungated)}, since a namespace must be enabled"
         return no("SomeNamespacesNotEnabled", f"{where}; {enable(cache, 'NAMESPACE')}")
-    return Condition.of("Enforced", True, "Gated", "a pod that does not fit waits")
+    where = "" if quota.hard else " the shared quotas around it"
+    return Condition.of("Enforced", True, "Gated", f"a pod that does not fit{where} waits")
 
 
 def enable(cache: Cache, namespace: str) -> str:

@@ -12,11 +12,12 @@ from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.reconcilers.owned.dependents import SHARED_QUOTA_VIEW
 from podgate.controller.reconcilers.owned.native_quotas import NativeQuotas
 from podgate.controller.reconcilers.owned.shared_quota_views import SharedQuotaViews
-from podgate.controller.scheduler import quota_view
+from podgate.controller.scheduler import loans, quota_view
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status import enforcement, write
-from podgate.controller.status.describe import pod_quotas
+from podgate.controller.status.describe import guarantees, pod_quotas
 from podgate.controller.status.view_status import ViewReporter
+from podgate.controller.status.would_evict import WouldEvict
 from podgate.controller.status.would_wait_events import WouldWaitEvents
 from podgate.kube import tasks
 from podgate.kube.client import Client
@@ -40,10 +41,14 @@ class QuotaReporter:
         self._settings = cache.settings
         self._events = WouldWaitEvents(client, cache)
         self._quotas = WorkQueue[QuotaKey]("write the status of", self._report)
+        self._would_evict = WouldEvict(client, cache, self._quotas.add)
         self._turnstile = asyncio.Lock()
         """Lets one worker through in each pass of the event loop: describing a large quota takes tens of ms."""
         self._namespaces = WorkQueue[str]("find the quotas of namespace", self._add_quotas_of, workers=1)
         self._edits = WorkQueue[QuotaKey]("note the edit of", self._add_edited, workers=1)
+        self._hierarchy = WorkQueue[None]("review the guarantees", self._add_rearranged, workers=1)
+        self._standings: dict[QuotaKey, object] = {}
+        """What each quota's status takes from the hierarchy, as of the last review."""
         self._view_reporter = ViewReporter(client, scheduler, listers, is_busy=lambda: self._quotas.backed_up)
 
     async def run(self) -> None:
@@ -54,10 +59,15 @@ class QuotaReporter:
             listers.native_quotas.listening(lambda ref: self._on_namespace(ref.namespace)),
             tasks.listening(self._on_object, listers.quotas.changed, listers.shared_quotas.changed),
             listers.podgates.listening(self._on_podgate),
+            cache.signals.namespace.listening(self._on_rules),
+            cache.signals.pod.listening(self._on_pod),
+            self._scheduler.pod_spared.listening(self._on_fill),
+            self._scheduler.cover_changed.listening(lambda unit: self._on_namespace(unit.namespace)),
         ):
             self._settings = cache.settings
-            queues = self._quotas, self._namespaces, self._edits
-            parts = *queues, self._view_reporter, self._events, self.views, self.native_quotas
+            self._on_rules("")
+            queues = self._quotas, self._namespaces, self._edits, self._hierarchy
+            parts = *queues, self._view_reporter, self._events, self._would_evict, self.views, self.native_quotas
             keys = itertools.chain(listers.shared_quotas.objects, listers.quotas.objects)
             review = tasks.for_each(keys, lambda key: self._on_quota(QuotaKey(*key)))
             await tasks.together(*(part.run() for part in parts), review)
@@ -74,6 +84,19 @@ class QuotaReporter:
 
     def _on_namespace(self, namespace: str) -> None:
         self._namespaces.add(namespace, after=_BATCH_DELAY)
+
+    def _on_pod(self, uid: str) -> None:
+        """A pod that is leaving is out of the fill, though its charge stays the same."""
+        if self._cache.ledger.sharing and (pod := self._cache.pods.get(uid)) and (pod.notice or not pod.alive):
+            self._on_fill(uid)
+
+    def _on_fill(self, uid: str) -> None:
+        if (pod := self._cache.pods.get(uid)) and self._scheduler.queue.sharing.applies_in(pod.namespace):
+            self._on_namespace(pod.namespace)
+
+    def _on_rules(self, _: str) -> None:
+        if self._cache.ledger.sharing or self._standings:
+            self._hierarchy.add(None, after=_BATCH_DELAY)
 
     def _on_object(self, ref: Ref) -> None:
         self._on_quota(QuotaKey(ref.namespace, ref.name))
@@ -101,6 +124,24 @@ class QuotaReporter:
             if not self._is_view(key):
                 self._quotas.add(key)
 
+    async def _add_rearranged(self, _: None) -> None:
+        """Requeue the quotas that an edit in other namespaces has a bearing on, as when it overbooks their pool."""
+        ledger = self._cache.ledger
+
+        def review(key: QuotaKey) -> None:
+            teams, account, standing = self._scheduler.sharing().teams, ledger.accounts.get(key), None
+            if account and (key in ledger.sharing or key in teams.inside):
+                chain = teams.guarantees.get(next(iter(account.used_in), ""))
+                standing = guarantees.condition(teams, ledger, account), loans.resources(teams, ledger, account), chain
+            if self._standings.pop(key, None) != standing:
+                self._quotas.add(key)
+            if standing:
+                self._standings[key] = standing
+
+        keys = {*ledger.sharing, *self._scheduler.sharing().teams.inside, *self._standings}
+        self._hierarchy.rest(None, max(_REST_SECONDS, len(keys) * _NAMESPACE_REST_PER_QUOTA))
+        await tasks.for_each(keys, review)
+
     async def _report(self, key: QuotaKey) -> None:
         async with self._turnstile:
             await asyncio.sleep(0)
@@ -121,7 +162,9 @@ class QuotaReporter:
             would_wait = Counter(pod.namespace for pod, _ in results)
         native = self.native_quotas.report(body, account.namespaces, enforcement.rival_keys(self._cache, account.quota))
         caps = {name: self._native_caps(*name.split("/")) for name in native.overlaps}
-        survey = pod_quotas.survey(self._scheduler, account, body, native, would_wait, caps)
+        survey = pod_quotas.survey(
+            self._scheduler, account, body, native, would_wait, caps, self._would_evict.of(account)
+        )
         if not key.shared:
             return survey.status
         self._view_reporter.take_survey(account, survey)

@@ -83,8 +83,10 @@ class ViewReporter:
 def _figures(account: Account, survey: Survey) -> dict[str, object]:
     holders = {room.contender.namespace for room in account.kept_rooms()}
     would_wait, found = survey.would_wait or Counter[str](), dict[str, object]()
+    would_evict = survey.would_evict or Counter[str]()
     for name, used in account.used_in.items():
-        own = dict(used), survey.waiting.get(name), would_wait.get(name), name in holders, name in survey.ungated
+        counts = survey.waiting.get(name), would_wait.get(name), would_evict.get(name)
+        own = dict(used), *counts, name in holders, name in survey.ungated
         if any(own):
             found[name] = own
     return found

@@ -1,28 +1,33 @@
-"""In Observe mode, tell each pod that would have waited, once, in an Event."""
+"""In Observe mode, tell each pod that would have waited, or been evicted, once, in an Event."""
 
 import asyncio
 from collections.abc import Iterable
+from typing import Protocol
 
 from podgate.controller import events
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
-from podgate.controller.quota.result import Wait
 from podgate.kube.client import Client
 from podgate.kube.workqueue import WorkQueue
 
-_REASON = "WouldWait"
 _PER_SECOND = 10
 
 
+class _Result(Protocol):
+    @property
+    def message(self) -> str: ...
+
+
 class WouldWaitEvents:
-    def __init__(self, client: Client, cache: Cache) -> None:
+    def __init__(self, client: Client, cache: Cache, reason: str = "WouldWait") -> None:
+        self._reason = reason
         self._client = client
         self._cache = cache
         self._queue: WorkQueue[str] = WorkQueue("record an Event for pod", self._record, workers=1)
         self._noted: set[str] = set()
-        self._unreported: dict[str, Wait] = {}
+        self._unreported: dict[str, _Result] = {}
 
-    def note(self, results: Iterable[tuple[Pod, Wait]]) -> None:
+    def note(self, results: Iterable[tuple[Pod, _Result]]) -> None:
         if len(self._noted) > 2 * len(self._cache.pods):
             self._noted &= self._cache.pods.keys()
         for pod, wait in results:
@@ -37,5 +42,5 @@ class WouldWaitEvents:
     async def _record(self, uid: str) -> None:
         wait, pod = self._unreported.pop(uid), self._cache.pods.get(uid)
         if pod and self._cache.settings.mode == "Observe":
-            await events.record(self._client, pod, _REASON, wait.message)
+            await events.record(self._client, pod, self._reason, wait.message)
             await asyncio.sleep(1 / _PER_SECOND)

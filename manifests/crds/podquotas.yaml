@@ -281,7 +281,7 @@ spec:
                 additionalProperties:
                   type: string
               used:
-                description: What the covered pods use. Waiting pods use nothing.
+                description: What the covered pods use of each key of hard and guaranteed. Waiting pods use nothing.
                 type: object
                 additionalProperties:
                   type: string
@@ -291,12 +291,13 @@ spec:
                 additionalProperties:
                   type: string
               borrowed:
-                description: The part of the use that no guarantee of this quota, or within it, covers.
+                description: The use that neither this quota's guarantee nor one within it covers. A pod or a group
+                  counts whole. It has the keys of guaranteed, or else those of the guarantees within.
                 type: object
                 additionalProperties:
                   type: string
               usage:
-                description: Use and cap on one line, for `kubectl get`.
+                description: Use, cap and guarantee on one line, for `kubectl get`.
                 type: string
               waitingPods:
                 description: How many pods this quota keeps waiting.
@@ -371,9 +372,13 @@ spec:
               wouldWait:
                 description: In Observe mode, how many of the running pods this quota would have kept waiting.
                 type: integer
+              wouldEvict:
+                description: In Observe mode, how many of the running pods would have been evicted for a shortage
+                  in this quota. Absent without preemption.
+                type: integer
               sharedQuota:
-                description: The SharedPodQuota that this object mirrors. Then hard and used are that quota's, over
-                  all its namespaces, and the other fields are about this namespace.
+                description: The SharedPodQuota that this object mirrors. Then hard, used, guaranteed and borrowed
+                  are that quota's, over all its namespaces, and the other fields are about this namespace.
                 type: string
               usedHere:
                 description: In a mirror, what this namespace's pods use of the shared quota.

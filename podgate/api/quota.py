@@ -153,13 +153,14 @@ class QuotaStatus(Status):
     hard: dict[str, str] | None = None
     """The caps in force."""
     used: dict[str, str] | None = None
-    """What the covered pods use. Waiting pods use nothing."""
+    """What the covered pods use of each key of hard and guaranteed. Waiting pods use nothing."""
     guaranteed: dict[str, str] | None = None
     """The guarantee in force."""
     borrowed: dict[str, str] | None = None
-    """The part of the use that no guarantee of this quota, or within it, covers."""
+    """The use that neither this quota's guarantee nor one within it covers. A pod or a group counts whole. It has the
+    keys of guaranteed, or else those of the guarantees within."""
     usage: str | None = None
-    """Use and cap on one line, for `kubectl get`."""
+    """Use, cap and guarantee on one line, for `kubectl get`."""
     waiting_pods: int | None = None
     """How many pods this quota keeps waiting."""
     queue: list[QueuedPod] | None = None
@@ -170,12 +171,15 @@ class QuotaStatus(Status):
     """The amounts behind held, for the first ten pods."""
     would_wait: int | None = None
     """In Observe mode, how many of the running pods this quota would have kept waiting."""
+    would_evict: int | None = None
+    """In Observe mode, how many of the running pods would have been evicted for a shortage in this quota. Absent
+    without preemption."""
 
 
 class PodQuotaStatus(QuotaStatus):
     shared_quota: str | None = None
-    """The SharedPodQuota that this object mirrors. Then hard and used are that quota's, over all its namespaces, and
-    the other fields are about this namespace."""
+    """The SharedPodQuota that this object mirrors. Then hard, used, guaranteed and borrowed are that quota's, over
+    all its namespaces, and the other fields are about this namespace."""
     used_here: dict[str, str] | None = None
     """In a mirror, what this namespace's pods use of the shared quota."""
 

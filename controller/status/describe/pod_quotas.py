@@ -17,15 +17,16 @@ from podgate.api.quota import (
     SharedPodQuotaStatus,
     is_native,
 )
-from podgate.api.raw import Json, dig
+from podgate.api.raw import Json, Labels, dig
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
 from podgate.controller.quota.kept import PREEMPTOR, KeptRoom
 from podgate.controller.quota.ledger import Account
 from podgate.controller.reconcilers.owned.native_quotas import NativeQuotaReport
-from podgate.controller.scheduler import quota_view
+from podgate.controller.scheduler import loans, quota_view
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status import enforcement
+from podgate.controller.status.describe import guarantees
 from podgate.core import quantity, times, usage, words
 from podgate.core.quantity import Amounts
 
@@ -43,6 +44,8 @@ class Survey:
     """Like `waiting`, by namespace. None outside Observe mode."""
     ungated: frozenset[str] = frozenset()
     """The quota's namespaces that are not enabled. A change to them is a change to their mirrors."""
+    would_evict: Counter[str] | None = None
+    """By namespace. None outside Observe mode, and for a quota without `preemption`."""
 
 
 def survey(
@@ -52,11 +55,15 @@ def survey(
     native: NativeQuotaReport,
     would_wait: Counter[str] | None,
     native_caps: Mapping[str, Json] | None = None,
+    would_evict: Counter[str] | None = None,
 ) -> Survey:
     """Compute a quota's status. `native_caps` has the `hard` of each ResourceQuota in `native.overlaps`."""
-    cache = scheduler.cache
-    hard = {key: str(amount) for key, amount in (dig(body, "spec", "hard") or {}).items()}
-    used = _shown(account.used, hard) | {key: amount for key, amount in native.used.items() if key in hard}
+    cache, sharing, hard = scheduler.cache, scheduler.sharing(), _as_spelt(body, "hard")
+    named = {key: amount for key, amount in _as_spelt(body, "guaranteed").items() if not is_native(key)}
+    guaranteed = named if loans.guaranteed(sharing.teams, account) else {}
+    used = _shown(account.used, hard | named) | {key: amount for key, amount in native.used.items() if key in hard}
+    lent, spelling = loans.borrowed(sharing, cache.ledger, account), {usage.canonical(key): key for key in hard}
+    borrowed = _shown(lent, guaranteed or [spelling.get(resource, resource) for resource in lent])
     waiting = quota_view.waiting_in(scheduler, account)
     kept = kept_room(cache, account)
     enforced = enforcement.enforced(cache, account.quota, account.namespaces)
@@ -67,15 +74,24 @@ def survey(
     status = QuotaStatus(
         hard=hard,
         used=used,
-        usage=", ".join(f"{key}: {used.get(key, '?')}/{hard[key]}" for key in sorted(hard)),
+        guaranteed=guaranteed or None,
+        borrowed=borrowed or None,
+        usage=_usage(used, hard, guaranteed, borrowed),
         waiting_pods=waiting.total(),
         queue=_first(quota_view.in_order(scheduler, account)) if waiting else None,
         held=held(kept) or None,
         kept_room=kept or None,
         would_wait=None if would_wait is None else would_wait.total(),
-        conditions=[ready, overlap, enforced],
+        would_evict=None if would_evict is None else would_evict.total(),
+        conditions=[
+            ready,
+            overlap,
+            enforced,
+            *filter(None, [guarantees.condition(sharing.teams, cache.ledger, account)]),
+        ],
     )
-    return Survey(status, waiting, would_wait, frozenset(itertools.filterfalse(cache.selects, account.namespaces)))
+    ungated = frozenset(itertools.filterfalse(cache.selects, account.namespaces))
+    return Survey(status, waiting, would_wait, ungated, would_evict)
 
 
 def shared(account: Account, seen: Survey, taken: Sequence[str]) -> SharedPodQuotaStatus:
@@ -108,6 +124,9 @@ def view(scheduler: Scheduler, account: Account, seen: Survey, namespace: str) -
         shared_quota=account.quota.key.name,
         hard=whole.hard,
         used=whole.used,
+        guaranteed=whole.guaranteed,
+        # A pool's other keys come from the quotas of other namespaces.
+        borrowed={key: amount for key, amount in (whole.borrowed or {}).items() if key in (whole.used or ())} or None,
         usage=whole.usage,
         used_here=_used_in(account, seen, namespace),
         waiting_pods=waiting,
@@ -115,6 +134,7 @@ def view(scheduler: Scheduler, account: Account, seen: Survey, namespace: str) -
         held=held(kept) or None,
         kept_room=kept or None,
         would_wait=None if seen.would_wait is None else seen.would_wait[namespace],
+        would_evict=None if seen.would_evict is None else seen.would_evict[namespace],
         conditions=[
             *(condition for condition in whole.conditions or () if condition.type == "Ready"),
             enforcement.enforced(cache, account.quota, [namespace]),
@@ -154,12 +174,26 @@ def held(kept: Sequence[KeptAmount]) -> dict[str, QueuedPod]:
     return {each.resource: QueuedPod(namespace=each.namespace, name=each.name) for each in reversed(kept)}
 
 
-def _shown(used: Amounts, hard: Mapping[str, str]) -> dict[str, str]:
-    return {key: quantity.show(used.get(usage.canonical(key), 0), key) for key in hard if not is_native(key)}
+def _as_spelt(body: Json, field: str) -> dict[str, str]:
+    return {key: str(amount) for key, amount in (dig(body, "spec", field) or {}).items()}
+
+
+def _shown(used: Amounts, keys: Iterable[str]) -> dict[str, str]:
+    return {key: quantity.show(used.get(usage.canonical(key), 0), key) for key in keys if not is_native(key)}
+
+
+def _usage(used: Labels, hard: Labels, guaranteed: Labels, borrowed: Labels) -> str:
+    """Return a line such as `cpu: 6/8 (guaranteed 4, borrowed 2), pods: 3/10`."""
+    spelling = {usage.canonical(key): key for key in hard}
+    parts = {key: f"{key}: {used.get(key, '?')}/{hard[key]}" for key in hard}
+    for shown, key in {spelling.get(usage.canonical(key), key): key for key in guaranteed}.items():
+        loan = "" if borrowed[key] == "0" else f", borrowed {borrowed[key]}"
+        parts[shown] = f"{parts.get(shown, f'{key}: {used[key]}')} (guaranteed {guaranteed[key]}{loan})"
+    return ", ".join(parts[key] for key in sorted(parts))
 
 
 def _used_in(account: Account, seen: Survey, namespace: str) -> dict[str, str]:
-    return _shown(account.used_in.get(namespace, {}), seen.status.hard or {})
+    return _shown(account.used_in.get(namespace, {}), seen.status.used or {})
 
 
 def _queued(pod: Pod) -> QueuedPod:

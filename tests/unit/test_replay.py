@@ -1,0 +1,101 @@
+"""Who would have been evicted, in Observe mode."""
+
+import math
+
+from podgate.api import names
+from podgate.controller.scheduler import replay
+from tests.unit.sharing import PROTECTED, SharingWorld, asking
+
+
+class Observed(SharingWorld):
+    def __init__(self, hard=4, preemption=(), **guaranteed):
+        super().__init__(mode="Observe")
+        self.teams(hard, preemption, **guaranteed)
+
+    def come(self, name, namespace, cpu=1, **fields):
+        self.pod(name, namespace, gates=(), **asking({"cpu": cpu}), **fields)
+        self.now += 1
+
+    def replayed(self):
+        used = {key: dict(each.used) for key, each in self.cache.ledger.accounts.items()}
+        self.replay = replay.Replay(self.cache)
+        for _ in self.replay.steps():
+            pass
+        assert used == {key: each.used for key, each in self.cache.ledger.accounts.items()}
+        return {pod.name: eviction for pod, eviction in self.replay.evictions}
+
+
+def test_the_newest_loans_would_go_for_an_owner_that_came_later():
+    world = Observed(a=2, b=2)
+    for number in range(4):
+        world.come(f"a{number}", "a")
+    assert not replay.is_called_for(world.cache)
+    world.come("would-wait", "a")
+    world.come("owner", "b", 2)
+    world.come("borrower", "b")
+    assert replay.is_called_for(world.cache)
+    found = world.replayed()
+    assert list(found) == ["a3", "a2"]
+    assert [key.name for key in found["a3"].quotas] == ["pool"]
+    assert "borrowed quota" in found["a3"].message
+    assert world.plans() == {}
+
+
+def test_a_borrower_that_came_later_would_only_wait():
+    world = Observed(a=2, b=2)
+    world.come("owner", "b", 2)
+    world.come("borrower", "a", 4)
+    assert world.replayed() == {}
+
+
+def test_the_preemptor_is_named_only_in_its_own_namespace():
+    world = Observed(2, {"lowerPriority": True})
+    world.come("near", "a")
+    world.come("far", "b")
+    world.come("polite", "a", 2, priority=9, preemptionPolicy="Never")
+    assert world.replayed() == {}
+    world.come("urgent", "a", 2, priority=9)
+    assert {name: "urgent" in each.message for name, each in world.replayed().items()} == {"near": True, "far": False}
+
+
+def test_a_group_would_go_whole():
+    world, size = Observed(a=2, b=2), {names.GROUP_SIZE_ANNOTATION: "4"}
+    for number in range(4):
+        world.come(f"g{number}", "a", labels={names.GROUP_LABEL: "gang"}, annotations=size)
+    world.come("owner", "b")
+    assert len(world.replayed()) == 4
+
+
+def test_a_protected_pod_would_not_have_borrowed():
+    world = Observed(a=2, b=2)
+    world.come("protected", "a", 3, annotations=PROTECTED)
+    world.come("loan", "c", 4)
+    world.come("owner", "b")
+    assert list(world.replayed()) == ["loan"]
+
+
+def test_a_minimum_run_puts_it_off():
+    world = Observed(4, {"minRunSeconds": 60}, b=2)
+    world.come("loan", "a", 4)
+    world.come("owner", "b")
+    assert world.replayed() == {}
+    world.now = world.replay.retry_at
+    assert list(world.replayed()) == ["loan"]
+    assert world.replay.retry_at == math.inf
+
+
+def test_a_budget_is_used_up_across_preemptors():
+    world = Observed(2, b=2)
+    world.budget("few", "a", 1)
+    for name, namespace in (("a0", "a"), ("a1", "a"), ("b0", "b"), ("b1", "b")):
+        world.come(name, namespace, labels={"budget": "few"})
+    assert list(world.replayed()) == ["a1"]
+
+
+def test_a_quota_for_one_cluster_evicts_only_there():
+    world = Observed(9, None, b=2)
+    world.share("eu", "ab", hard=1, clusters=["eu"], preemption={})
+    for name, namespace, cluster in (("in-eu", "a", "eu"), ("in-us", "a", "us"), ("owner", "b", "eu")):
+        world.running(name, namespace, labels={names.CLUSTER_LABEL: cluster})
+        world.now += 1
+    assert list(world.replayed()) == ["in-eu"]
