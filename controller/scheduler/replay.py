@@ -60,7 +60,7 @@ class Replay:
                 if pod and self._passes_anyway(pod):
                     exempt.append(pod)
                 elif pod:
-                    group = self._real.groups.name_of(pod.uid) if pod.group else None
+                    group = self._real.groups.name_of(pod.uid)
                     units[(pod.namespace, group) if group else ("", pod.uid)].append(pod)
                 yield
             for pod in exempt:
