@@ -7,13 +7,17 @@ hold the names of quotas, resources, namespaces and clusters, and never that of 
 import asyncio
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from podgate.controller.cache.cache import Cache
+from podgate.controller.quota.cause import Cause
+from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.scheduler import loans
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status.degraded import Trouble
 from podgate.controller.status.describe import target_clusters
 from podgate.controller.status.resource_seconds import ResourceSeconds
+from podgate.controller.status.unmet_guarantees import UnmetGuarantees
 from podgate.controller.workloads import timeouts
 from podgate.core import quantity
 
@@ -25,7 +29,11 @@ _Sample = tuple[str, float]
 
 
 async def page(
-    scheduler: Scheduler | None, troubles: Collection[Trouble], leading: bool, used: ResourceSeconds | None = None
+    scheduler: Scheduler | None,
+    troubles: Collection[Trouble],
+    leading: bool,
+    used: ResourceSeconds | None = None,
+    unmet: UnmetGuarantees | None = None,
 ) -> bytes:
     """Return the gauges as text.
 
@@ -35,6 +43,9 @@ async def page(
     if leading and scheduler:
         cache = scheduler.cache
         lines = itertools.chain(lines, _health(cache, troubles), _waiting(scheduler), _unstarted(cache), _quotas(cache))
+        lines = itertools.chain(lines, _guarantees(scheduler))
+    if leading and unmet:
+        lines = itertools.chain(lines, _overdue(await unmet.overdue()))
     if leading and used:
         lines = itertools.chain(lines, _resource_seconds(used))
     parts = []
@@ -100,13 +111,41 @@ def _quotas(cache: Cache) -> Iterator[str]:
     def uses() -> Iterator[_Sample]:
         for key, account in list(cache.ledger.accounts.items()):
             quota = _labels(tenant=key.namespace, quota=key.name)
-            for resource, hard in account.quota.hard.items():
+            hard = account.quota.hard
+            for resource in {**hard, **account.quota.guaranteed}:
                 labels = f"{quota},{_labels(resource=resource)}"
-                caps.append((labels, _units(hard)))
+                if resource in hard:
+                    caps.append((labels, _units(hard[resource])))
                 yield labels, _units(account.used.get(resource, 0))
 
     yield from _gauge("quota_used", "What a quota's pods use, in cores, bytes or a count.", uses())
     yield from _gauge("quota_hard", "A quota's cap. A SharedPodQuota has no tenant.", caps)
+
+
+def _guarantees(scheduler: Scheduler) -> Iterator[str]:
+    ledger, promises = scheduler.cache.ledger, list[_Sample]()
+
+    def lent() -> Iterator[_Sample]:
+        for key in {*ledger.sharing, *scheduler.sharing().teams.inside} if ledger.sharing else ():
+            if account := ledger.accounts.get(key):
+                sharing, quota = scheduler.sharing(), _labels(tenant=key.namespace, quota=key.name)
+                guaranteed = loans.guaranteed(sharing.teams, account)
+                for resource, amount in loans.borrowed(sharing, ledger, account).items():
+                    labels = f"{quota},{_labels(resource=resource)}"
+                    if resource in guaranteed:
+                        promises.append((labels, _units(guaranteed[resource])))
+                    yield labels, _units(amount)
+
+    yield from _gauge("quota_borrowed", "The use that neither a quota's guarantee nor one within it covers.", lent())
+    yield from _gauge("quota_guaranteed", "A quota's guarantee.", promises)
+
+
+def _overdue(waits: Mapping[tuple[QuotaKey, Cause], float]) -> Iterator[str]:
+    samples = (
+        (_labels(tenant=key.namespace, quota=key.name, cause=cause), seconds) for (key, cause), seconds in waits.items()
+    )
+    meaning = "How long a pod that a guarantee covers has waited for it, beyond minRunSeconds and noticeSeconds."
+    return _gauge("guarantee_overdue_seconds", meaning, samples)
 
 
 def _resource_seconds(used: ResourceSeconds) -> Iterator[str]:

@@ -67,6 +67,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A pod in {{ $labels.tenant }} has held quota for over 20 minutes without running ({{ $labels.reason }}).
+      - alert: PodgateGuaranteeUnmet
+        expr: max by (tenant, quota, cause) (podgate_guarantee_overdue_seconds) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: A pod within the guarantee of quota {{ $labels.quota }} is over 5 minutes late ({{ $labels.cause }}).
       - alert: PodgateStartTimeouts
         expr: sum(increase(podgate_start_timeout_evictions_total[1h])) > 0
         labels: {severity: info}

@@ -7,7 +7,10 @@ from podgate.sandbox.waiting import eventually
 from tests.monitoring import ALERTS, DASHBOARD, GUIDE, TARGETS, Scrape
 
 
-async def test_every_query_reads_metrics_and_labels_that_are_served(tenant, podgate, new_pool):
+async def test_every_query_reads_metrics_and_labels_that_are_served(
+    tenant, podgate, new_pool, new_tenant, shared_quota
+):
+    owner = await leave_a_guarantee_unmet(new_tenant, shared_quota)
     await new_pool("watched")
     await tenant.quota(hard={"cpu": "2", "memory": "1Gi"})
     await tenant.create("first", cpu="1500m", memory="1Mi", schedulerName="none")
@@ -23,6 +26,7 @@ async def test_every_query_reads_metrics_and_labels_that_are_served(tenant, podg
     assert scrape.value("podgate_quota_hard", tenant=tenant.namespace, resource="requests.memory") == 2**30
     assert scrape.value("podgate_unstarted_pods", tenant=tenant.namespace, reason="Unscheduled") == 1
     assert scrape.value("podgate_cluster_ready", target_cluster="watched") == scrape.value("podgate_leader") == 1
+    assert scrape.value("podgate_guarantee_overdue_seconds", tenant=owner, cause="DisruptionBudget") is not None
     assert scrape.value("podgate_certificate_expiry_timestamp_seconds") > time.time()
 
     queries = [f"{target['expr']} {target.get('legendFormat', '')}" for target in TARGETS]
@@ -37,6 +41,26 @@ async def test_every_query_reads_metrics_and_labels_that_are_served(tenant, podg
     ours = [family for family in scrape.families if re.fullmatch(r"podgate_\w+(?<!_created)", family.name)]
     served = {family.name + "_total" * (family.type == "counter") for family in ours}
     assert set(re.findall(r"^\| `(podgate_\w+)`", GUIDE, re.MULTILINE)) == served, "update docs/operations.md"
+
+
+async def leave_a_guarantee_unmet(new_tenant, shared_quota):
+    """One loan is taken back, and a budget keeps the other. Return the owner's namespace."""
+    labels = {"test": "monitoring"}
+    owner, borrower = await new_tenant(labels=labels), await new_tenant(labels=labels)
+    await shared_quota(hard={"pods": 2}, preemption={}, namespaceSelector={"matchLabels": labels})
+    await owner.quota(hard={}, guaranteed={"pods": 2})
+    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
+    spec = {"minAvailable": 1, "selector": {"matchLabels": labels}}
+    await owner.client.apply(budget | {"metadata": {"name": "keep", "namespace": borrower.namespace}, "spec": spec})
+    await borrower.create("kept", labels=labels)
+    await borrower.create("evicted")
+    await borrower.running("kept")
+    await borrower.running("evicted")
+    await owner.create("served")
+    await owner.released("served")
+    await owner.create("owed")
+    await owner.waits("owed", "WaitingForQuota", "PodDisruptionBudget")
+    return owner.namespace
 
 
 def labels_in(query):

@@ -19,6 +19,8 @@ tests:
       - {series: 'podgate_oldest_wait_seconds{tenant="a",reason="WaitingForQuota"}', values: 0+60x60}
       - {series: 'podgate_quota_used{tenant="a",quota="q",resource="pods"}', values: 4+0x60}
       - {series: 'podgate_quota_hard{tenant="a",quota="q",resource="pods"}', values: 4+0x60}
+      - {series: 'podgate_quota_used{tenant="b",quota="only-a-guarantee",resource="pods"}', values: 9+0x60}
+      - {series: 'podgate_guarantee_overdue_seconds{tenant="a",quota="q",cause="Other"}', values: 0+0x50 30 90 stale}
       - {series: podgate_ungated_pods, values: 0+0x60}
       - {series: 'podgate_oldest_unstarted_seconds{tenant="a",reason="Initializing"}', values: 0+60x50}
       - {series: 'podgate_oldest_unstarted_seconds{tenant="a",reason="Creating"}', values: _x50 3060 3120 stale}
@@ -54,6 +56,7 @@ tests:
       - {series: 'podgate_oldest_wait_seconds{tenant="a",reason="ReleaseRefused"}', values: 60+60x60}
       - {series: 'podgate_quota_used{tenant="a",quota="q",resource="pods"}', values: 5+0x60}
       - {series: 'podgate_quota_hard{tenant="a",quota="q",resource="pods"}', values: 4+0x60}
+      - {series: 'podgate_guarantee_overdue_seconds{tenant="a",quota="q",cause="DisruptionBudget"}', values: 0+60x60}
       - {series: podgate_ungated_pods, values: 2+0x60}
       - {series: 'podgate_oldest_unstarted_seconds{tenant="a",reason="ImagePull"}', values: 0+60x60}
       - {series: podgate_start_timeout_evictions_total, values: 0+0x30 1+0x29}
@@ -72,10 +75,17 @@ tests:
           - {labels: '{alertname="PodgateUngatedPods"}', value: 1}
           - {labels: '{alertname="PodgateLedgerDrift"}', value: 1}
           - {labels: '{alertname="PodgatePodsNotStarting"}', value: 1}
+          - {labels: '{alertname="PodgateGuaranteeUnmet"}', value: 1}
           - {labels: '{alertname="PodgateStartTimeouts"}', value: 1}
           - {labels: '{alertname="PodgateQuotaExceeded"}', value: 1}
           - {labels: '{alertname="PodgateLongWait"}', value: 1}
     alert_rule_test:
+      - {alertname: PodgateGuaranteeUnmet, eval_time: 5m, exp_alerts: []}
+      - alertname: PodgateGuaranteeUnmet
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: a, quota: q, cause: DisruptionBudget}
+            exp_annotations: {summary: A pod within the guarantee of quota q is over 5 minutes late (DisruptionBudget).}
       - alertname: PodgateClusterNotReady
         eval_time: 15m
         exp_alerts:
