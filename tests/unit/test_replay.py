@@ -4,10 +4,12 @@ import math
 
 from podgate.api import names
 from podgate.controller.scheduler import replay
+from tests.device_builders import named
 from tests.unit.sharing import PROTECTED, SharingWorld, asking
+from tests.unit.test_devices import GPUS, Cluster
 
 
-class Observed(SharingWorld):
+class Observed(SharingWorld, Cluster):
     def __init__(self, hard=4, preemption=(), **guaranteed):
         super().__init__(mode="Observe")
         self.teams(hard, preemption, **guaranteed)
@@ -90,6 +92,15 @@ def test_a_budget_is_used_up_across_preemptors():
     for name, namespace in (("a0", "a"), ("a1", "a"), ("b0", "b"), ("b1", "b")):
         world.come(name, namespace, labels={"budget": "few"})
     assert list(world.replayed()) == ["a1"]
+
+
+def test_all_pods_of_a_shared_claim_would_go_to_free_it():
+    world = Observed({GPUS: 1}, b={GPUS: 1})
+    for name, namespace in (("a0", "a"), ("a1", "a"), ("owner", "b")):
+        if name != "a1":
+            world.claim("gpu", namespace=namespace)
+        world.come(name, namespace, **named("gpu"))
+    assert set(world.replayed()) == {"a0", "a1"}
 
 
 def test_a_quota_for_one_cluster_evicts_only_there():

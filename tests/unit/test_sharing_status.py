@@ -6,7 +6,9 @@ from podgate.api import names
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.reconcilers.owned.native_quotas import NativeQuotaReport
 from podgate.controller.status.describe import pod_quotas
+from tests.device_builders import named
 from tests.unit.sharing import GPU, SharingWorld
+from tests.unit.test_devices import GPUS, Cluster
 
 CPU = "requests.cpu"
 
@@ -85,6 +87,16 @@ def test_a_pool_with_a_selector_counts_only_its_own_pods():
     world.running("batch", "a", 2, labels={"kind": "batch"})
     world.running("other", "a", 3)
     assert borrowed(world, "a", "pool") == ["5", "2"]
+
+
+def test_a_shared_claim_is_borrowed_once_and_not_if_a_covered_pod_has_it():
+    world = Cluster()
+    world.quota(guaranteed={GPUS: 1, "pods": 1})
+    world.claim("first")
+    world.claim("second")
+    for number, claim in enumerate(("first", "first", "second", "second")):
+        world.pod(f"p{number}", gates=(), **named(claim))
+    assert status(world, "quota").borrowed == {GPUS: "1", "pods": "3"}
 
 
 def test_a_quota_away_from_guarantees_has_none_of_it():
