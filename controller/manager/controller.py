@@ -65,7 +65,9 @@ class Controller:
 
     async def metrics(self) -> bytes:
         if (leader := self._leader) and leader.caught_up:
-            return await metrics_page.page(leader.scheduler, leader.reporter.troubles(), True, leader.resource_seconds)
+            return await metrics_page.page(
+                leader.scheduler, leader.reporter.troubles(), True, leader.resource_seconds, leader.unmet_guarantees
+            )
         return await metrics_page.page(None, (), leading=False)
 
     async def run(self) -> None:

@@ -6,6 +6,7 @@ from podgate.api.names import Reason
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
 from podgate.controller.cache.sharing import Sharing
+from podgate.controller.quota.cause import Cause
 from podgate.controller.quota.result import Wait
 from podgate.controller.scheduler.preemption.plans import Plan
 from podgate.core import times, words
@@ -30,7 +31,8 @@ def of_plan(cache: Cache, sharing: Sharing, plan: Plan, wait: Wait) -> Wait:
         details += (
             f"; {whose} has a long grace period, and may keep its quota until {times.show(slow.charged_until or 0)}"
         )
-    return Wait(reason, details, wait.shortfalls, ranked=wait.ranked, retry_at=_retry_at(cache, plan))
+    cause = Cause.GRACE_PERIOD if slow else Cause.OTHER
+    return Wait(reason, details, wait.shortfalls, ranked=wait.ranked, retry_at=_retry_at(cache, plan), cause=cause)
 
 
 def slowest(cache: Cache, sharing: Sharing, plan: Plan) -> Pod | None:

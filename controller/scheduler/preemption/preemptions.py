@@ -94,7 +94,9 @@ class Preemptions:
                     lifted.enter_context(self.plans.lifted(rival))
         if isinstance(outcome, NoChoice):
             details = "; ".join(filter(None, (wait.details, outcome.why)))
-            return replace(wait, details=details, retry_at=outcome.retry_at) if outcome.why else wait
+            return (
+                replace(wait, details=details, retry_at=outcome.retry_at, cause=outcome.cause) if outcome.why else wait
+            )
         if not (outcome.victims or displaced or self._may_count_on_leaving(waiter.contender, wait)):
             return wait
         for rival in displaced:

@@ -12,6 +12,7 @@ from podgate.controller.cache.sharing import Sharing
 from podgate.controller.placement.clusters.cluster import Cluster
 from podgate.controller.placement.node_room import Home, Seat
 from podgate.controller.placement.nodes.check import Checks
+from podgate.controller.quota.cause import Cause
 from podgate.controller.quota.kept import Contender
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.quota.result import Wait
@@ -50,6 +51,7 @@ class NoChoice(NamedTuple):
     why: str = ""
     """What is in the way of a waiter that has a claim. Empty for one that has none."""
     retry_at: float = math.inf
+    cause: Cause = Cause.OTHER
 
 
 class Waiter(NamedTuple):
@@ -77,8 +79,8 @@ class Search:
             if isinstance(outcome := self._in_cluster(waiter, unit, cluster, None), Choice):
                 return outcome
             failures.append(outcome)
-        why = next((each.why for each in failures if each.why), "")
-        return NoChoice(why, min((each.retry_at for each in failures), default=math.inf))
+        first = next((each for each in failures if each.why), NoChoice())
+        return first._replace(retry_at=min((each.retry_at for each in failures), default=math.inf))
 
     def confirm(self, waiter: Waiter, cluster: str | None, chosen: Sequence[str]) -> Choice | None:
         """Return those of a plan's victims that are still needed, or None if the plan no longer holds."""
@@ -189,8 +191,8 @@ class Search:
         if lack:
             retry_at = min(shields.retry_at, self._cache.clock() + _NODE_RETRY_SECONDS)
             why = f"{lack} ({met})" if met else lack
-            return NoChoice(f"it evicts no pod, since no node could then take it: {why}", retry_at)
-        return NoChoice(met and f"it cannot evict enough: {met}", shields.retry_at)
+            return NoChoice(f"it evicts no pod, since no node could then take it: {why}", retry_at, shields.cause)
+        return NoChoice(met and f"it cannot evict enough: {met}", shields.retry_at, shields.cause)
 
     def _evictable(
         self, waiter: Waiter, units: Iterator[Unit], shields: Shields, *, is_own: bool = False

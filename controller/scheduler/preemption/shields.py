@@ -10,6 +10,7 @@ from podgate.controller.cache.budgets import Budget
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
 from podgate.controller.cache.sharing import Sharing
+from podgate.controller.quota.cause import Cause
 from podgate.controller.quota.sharing.guarantee import Unit
 from podgate.core import words
 
@@ -41,6 +42,7 @@ class Shields:
         self.met: dict[str, None] = {}
         """What has kept some unit from being a candidate. It names no other namespace, and no pod of one."""
         self.retry_at = math.inf
+        self.cause = Cause.OTHER
         self._cache = cache
         self._sharing = sharing
         self._namespace = namespace
@@ -57,7 +59,9 @@ class Shields:
         if any(uid in self._needed for uid in unit.pods):
             return False
         pods = [self._cache.pods[uid] for uid in unit.pods]
-        shield = self._of_unit(unit, pods) or next(filter(None, map(self._of_pod, pods)), None) or self._budget(pods)
+        shield = self._of_unit(unit, pods) or next(filter(None, map(self._of_pod, pods)), None)
+        if not shield and (shield := self._budget(pods)) and not self._cache.budgets.problem:
+            self.cause = Cause.DISRUPTION_BUDGET
         if shield:
             self.met[shield] = None
         return not shield
