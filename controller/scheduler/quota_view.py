@@ -1,12 +1,15 @@
 """One quota as its admin sees it: who waits for it and in what order, who uses it, and who would have waited."""
 
-import bisect
-from collections import Counter, defaultdict
+import contextlib
+import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from podgate.api.names import Reason
 from podgate.controller.cache.cache import Cache
+from podgate.controller.cache.demand import Demand
 from podgate.controller.cache.pods import Pod
 from podgate.controller.queue import order
 from podgate.controller.queue.lanes import Lane, Ticket
@@ -15,10 +18,18 @@ from podgate.controller.quota.fit import Shortfall
 from podgate.controller.quota.ledger import Account
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.quota.result import Wait, unstated_wait
-from podgate.controller.quota.sharing.guarantee import Rank
+from podgate.controller.quota.sharing.fill import Fill
+from podgate.controller.quota.sharing.guarantee import Rank, Unit
 from podgate.controller.scheduler.scheduler import Scheduler
-from podgate.core import quantity
-from podgate.core.quantity import Amounts
+from podgate.core.signal import Signal
+
+_FIRST_STRETCH = 16
+
+
+class Place(NamedTuple):
+    pod: Pod
+    cover: QuotaKey | None
+    """The guarantee that would cover it, once those before it have started."""
 
 
 def waiting_in(scheduler: Scheduler, account: Account) -> Counter[str]:
@@ -34,38 +45,80 @@ def in_order(scheduler: Scheduler, account: Account, namespace: str | None = Non
 
     Pods that can never fit are left out.
     """
-    snapshot = scheduler.cache.snapshot()
+    return (place.pod for place in places(scheduler, account, namespace))
+
+
+def places(scheduler: Scheduler, account: Account, namespace: str | None = None) -> Iterator[Place]:
+    """Like `in_order`, with covers. It plays ever longer stretches, so that the fill is as it was at each yield."""
+    done, most = 0, _FIRST_STRETCH
+    while True:
+        with _trying(scheduler.sharing().fill) as added:
+            stretch = list(itertools.islice(_play(scheduler, account, namespace, added), most))
+        yield from stretch[done:]
+        if len(stretch) < most:
+            return
+        done, most = most, most * _FIRST_STRETCH
+
+
+@contextlib.contextmanager
+def _trying(fill: Fill) -> Iterator[list[Unit]]:
+    """Take the listed units out of the fill afterwards. Nobody is told, or each report would call for another."""
+    signal, fill.cover_changed, added = fill.cover_changed, Signal(), list[Unit]()
+    try:
+        yield added
+    finally:
+        for unit in added:
+            fill.remove(unit)
+        fill.settle()
+        fill.cover_changed = signal
+
+
+def _play(scheduler: Scheduler, account: Account, namespace: str | None, added: list[Unit]) -> Iterator[Place]:
+    """Suppose that each ticket starts in its turn. One that gets a cover goes into the fill, and into `added`."""
+    cache, sharing, snapshot = scheduler.cache, scheduler.sharing(), scheduler.cache.snapshot()
     found = _lanes(scheduler, account, [namespace] if namespace else account.used_in)
     lanes = [lane for lane in found if lane.result and lane.result.reason != Reason.EXCEEDS_QUOTA]
     kept = {room.holder for room in account.kept.get(None, {}).values()}
+    gone = Counter[Lane]()
 
-    def following(lane: Lane, ticket: Ticket) -> Ticket | None:
-        index = bisect.bisect_right(lane.tickets, ticket)
-        return lane.tickets[index] if index < len(lane.tickets) else None
+    def following(lane: Lane, _: Ticket | None = None) -> Ticket | None:
+        return lane.tickets[gone[lane]] if gone[lane] < len(lane.tickets) else None
+
+    def cover_of(lane: Lane) -> QuotaKey | None:
+        demand = lane.demand
+        if not sharing.fill.teams.get(demand.namespace):
+            return None
+        unit = sharing.unit_of(demand.preemptor) if demand.preemptor else sharing.as_unit(demand)
+        return unit.cover.key if unit and unit.cover else None
+
+    def frees_a_guarantee(demand: Demand) -> bool:
+        """Put it into the fill. If it pushes a larger unit out, that may leave room for a waiter that had none."""
+        rank = Rank(not demand.protected, -demand.priority, cache.clock() + len(added) + 1)
+        team = sharing.fill.teams[demand.namespace]
+        added.append(Unit(demand.namespace, (), rank, demand.cost, demand.shared_claims, team))
+        sharing.fill.add(added[-1])
+        return len(sharing.fill.settle()) > 1 and any(map(cover_of, filter(following, uncovered)))
 
     def is_covered(lane: Lane) -> bool:
-        """Whether the tickets before it leave room in some guarantee that it has now."""
-        rank, cost = Rank(not lane.demand.protected, -lane.demand.priority), lane.demand.cost
-        guarantee = sharing.fill.teams.get(lane.demand.namespace) if lane.cover else None
-        return bool(lane.demand.preemptor) or any(
-            each.key in lane.cover and (not ahead[each.key] or each.would_take(rank, _plus(cost, ahead[each.key])))
-            for each in ((guarantee, *guarantee.outer) if guarantee else ())
-        )
+        if not (cover := cover_of(lane)):
+            uncovered.add(lane)
+        return bool(cover)
 
-    sharing, ahead = scheduler.sharing(), defaultdict[QuotaKey, dict[str, int]](dict)
     fairness = order.Fairness(
         sharing.teams.path_of, lambda team: sharing.teams.excess(team, snapshot.account), is_covered
     )
-    for lane, ticket in order.turns(lanes, snapshot.share, following, kept, fairness):
-        yield from (scheduler.cache.pods[uid] for uid in ticket.uids)
-        for member in lane.demand.members:
-            snapshot.add(member.charge)
-        for key in () if lane.demand.preemptor else lane.cover:
-            quantity.add(ahead[key], lane.demand.cost)
-
-
-def _plus(cost: Amounts, ahead: Amounts) -> Amounts:
-    return {resource: amount + ahead.get(resource, 0) for resource, amount in cost.items()}
+    while lanes := [
+        replace(each, tickets=each.tickets[gone[each] :]) if gone[each] else each for each in filter(following, lanes)
+    ]:
+        uncovered = set[Lane]()
+        for lane, ticket in order.turns(lanes, snapshot.share, following, kept, fairness):
+            cover, demand = cover_of(lane), lane.demand
+            yield from (Place(cache.pods[uid], cover) for uid in ticket.uids)
+            gone[lane] += 1
+            for member in demand.members:
+                snapshot.add(member.charge)
+            if cover and not demand.preemptor and frees_a_guarantee(demand):
+                break
 
 
 def holders(cache: Cache, account: Account, resource: str) -> list[tuple[Pod, int]]:
