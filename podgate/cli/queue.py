@@ -29,8 +29,11 @@ async def queue(client: Client, output: str) -> None:
     for entry in report["queues"]:
         held = "".join(f"; {resource} is held for {pod}" for resource, pod in entry["held"].items())
         show.line(f"{entry['kind']} {'/'.join(filter(None, [entry['namespace'], entry['name']]))}{held}")
-        rows = [(pod["position"], *_columns(pod)) for pod in entry["pods"]]
-        show.table(("POSITION", "POD", "PRIORITY", "AGE"), rows, indent="  ")
+        more = ("TEAM", "STANDING") if any("standing" in pod for pod in entry["pods"]) else ()
+        rows = [
+            (pod["position"], *_columns(pod), *(pod.get(key.lower()) or "" for key in more)) for pod in entry["pods"]
+        ]
+        show.table(("POSITION", "POD", "PRIORITY", "AGE", *more), rows, indent="  ")
         show.line()
     if report["others"]:
         show.line("Waiting for something other than room in a quota")
@@ -47,7 +50,7 @@ def _report(scheduler: Scheduler, namespace: str | None) -> Json:
     others = [
         _pod(scheduler, scheduler.cache.pods[uid])
         for lane in scheduler.queue.lanes([namespace] if namespace else sorted(scheduler.queue.namespaces))
-        if not (lane.result and lane.result.contended)
+        if not (lane.result and (lane.result.contended or (lane.demand.preemptor and lane.result.shortfalls)))
         for ticket in lane.tickets
         for uid in ticket.uids
     ]
@@ -57,13 +60,29 @@ def _report(scheduler: Scheduler, namespace: str | None) -> Json:
 def _queue(scheduler: Scheduler, account: Account) -> Json:
     key = account.quota.key
     holders = pod_quotas.held(pod_quotas.kept_room(scheduler.cache, account))
-    pods = enumerate(quota_view.in_order(scheduler, account), start=1)
+    places = enumerate(quota_view.places(scheduler, account), start=1)
     return {
         "kind": key.kind,
         "namespace": key.namespace or None,
         "name": key.name,
         "held": {resource: f"{pod.namespace}/{pod.name}" for resource, pod in holders.items()},
-        "pods": [{"position": position, **_pod(scheduler, pod)} for position, pod in pods],
+        "pods": [{"position": at, **_pod(scheduler, each.pod), **_standing(scheduler, each)} for at, each in places],
+    }
+
+
+def _standing(scheduler: Scheduler, place: quota_view.Place) -> Json:
+    """Return what explains a pod's place where there are teams."""
+    team, plan = scheduler.sharing().teams.team_of(place.pod.namespace), scheduler.preemptions.plans.of(place.pod.uid)
+    if not (team or plan):
+        return {}
+    is_in_a_team = team and scheduler.cache.ledger.accounts[team.quota].quota.is_team
+    standing = "Guaranteed" if place.cover else "Borrowing"
+    if plan:
+        standing = "Preempting" if plan.record.victims else "RoomKept"
+    return {
+        "team": "/".join(filter(None, team.quota)) if team and is_in_a_team else None,
+        "standing": standing,
+        "cover": place.cover and str(place.cover),
     }
 
 

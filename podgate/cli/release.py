@@ -92,6 +92,10 @@ class _Order(NamedTuple):
         told = f"{self.who} released it{where} past podgate's gates: {self.reason or 'no reason was given'}"
         await events.record(self.client, pod, "Overridden", told, warning=True)
         show.line(f"{title} is released{where}, and counts against its quotas")
+        if pod.protected:
+            show.line("  it is protected, so no other pod can take its quota back")
+        if pod.gated and pod.gated.plan and pod.gated.plan.victims:
+            show.line("  it evicts no further pod, and the controller withdraws the notices that it gave")
         if pod.gated and (others := [gate for gate in pod.gated.gates if gate not in names.GATES]):
             show.line(f"  it still has the gates of others: {', '.join(others)}")
 

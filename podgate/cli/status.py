@@ -9,18 +9,29 @@ from collections import defaultdict
 import click
 
 from podgate.api import names
+from podgate.api.quota import is_native
 from podgate.api.raw import Json, dig
-from podgate.cli import bar, leadership, options, show
+from podgate.cli import bar, caches, leadership, options, preemptions, quota_tree, show
 from podgate.cli.why import released
 from podgate.controller.reconcilers.owned.dependents import SHARED_QUOTA_VIEW
+from podgate.controller.scheduler import what_if
 from podgate.controller.status.describe import unstarted_pods
 from podgate.core import fields, words
 from podgate.kube import errors, resources
 from podgate.kube.client import Client
 
 _WATCH_SECONDS = 2
-_COUNTS = {"WAITING": "waitingPods", "WOULD WAIT": "wouldWait", "NAMESPACES": "namespaceCount"}
-_TROUBLE = {"Ready": "False", "Enforced": "False", "NativeOverlap": "True", "Mirrored": "False"}
+_REST_PER_SECOND_OF_WORK = 5
+"""The tree takes a list of all pods, which a watch must not ask of a large cluster every other second."""
+_SHARING_FIELDS = ("guaranteed", "weight", "preemption")
+_COUNTS = {
+    "WEIGHT": "weight",
+    "WAITING": "waitingPods",
+    "WOULD WAIT": "wouldWait",
+    "WOULD EVICT": "wouldEvict",
+    "NAMESPACES": "namespaceCount",
+}
+_TROUBLE = {"Ready": "False", "Enforced": "False", "NativeOverlap": "True", "Mirrored": "False", "Sharing": "False"}
 
 
 @click.command()
@@ -28,7 +39,10 @@ _TROUBLE = {"Ready": "False", "Enforced": "False", "NativeOverlap": "True", "Mir
 @options.output
 @options.connected_to_all_namespaces
 async def status(client: Client, watch: bool, output: str) -> None:
-    """Show podgate's health, each quota's use and each cluster."""
+    """Show podgate's health, each quota's use and each cluster.
+
+    Quotas with guarantees, weights or preemption are drawn as a tree, with the preemptions under way.
+    """
     report = await _gather(client, options.given_namespace())
     _show(report, output, afresh=watch)
     if watch:
@@ -37,10 +51,13 @@ async def status(client: Client, watch: bool, output: str) -> None:
 
 
 async def _watch(client: Client, shown: Json, output: str) -> None:
+    took = 0.0
     while True:
-        await asyncio.sleep(_WATCH_SECONDS)
+        await asyncio.sleep(max(_WATCH_SECONDS, took * _REST_PER_SECOND_OF_WORK))
         try:
+            began = time.monotonic()
             report = await _gather(client, options.given_namespace())
+            took = time.monotonic() - began if "tree" in report else 0
         except errors.KubeError as error:  # Keep watching: people use --watch during an outage.
             report = {"error": str(error)}
         if report != shown:
@@ -77,7 +94,24 @@ async def _gather(client: Client, namespace: str | None) -> Json:
         "quotas": [_summary(body) for body in quotas],
         "sharedQuotas": [_summary(body) for body in shared or ()],
         "clusters": [_summary(body) for body in await _if_allowed(client, resources.TARGET_CLUSTERS) or ()],
+        **await _sharing(client, [*quotas, *(shared or ())], namespace),
     }
+
+
+async def _sharing(client: Client, quotas: list[Json], namespace: str | None) -> Json:
+    """A tenant cannot see how the quotas nest, and gets only the preemptions that its own pods show."""
+    if any(dig(body, "spec", field) is not None for body in quotas for field in _SHARING_FIELDS):
+        with contextlib.suppress(errors.Forbidden):
+            scheduler = what_if.with_stored_plans(await caches.load(client))
+            tree = quota_tree.build(scheduler, namespace)
+            return {"tree": tree, "preemptions": preemptions.under_way(scheduler, namespace)}
+    elif not any(map(SHARED_QUOTA_VIEW.owner_of, quotas)):  # A mirror does not say whether its quota evicts.
+        return {}
+    with contextlib.suppress(errors.Forbidden):
+        bodies = await client.items(resources.PODS, namespace) if namespace else []
+        if found := preemptions.in_namespace(released.read(*filter(preemptions.is_involved, bodies))):
+            return {"preemptions": found}
+    return {}
 
 
 async def _unstarted(client: Client, install: Json, namespace: str | None, has_quota: bool) -> Json:
@@ -114,9 +148,15 @@ def _summary(body: Json) -> Json:
 
 def _print(report: Json) -> None:
     _print_health(report["podgate"], report["noLeader"])
-    for heading, field in (("QUOTA", "quotas"), ("SHARED QUOTA", "sharedQuotas")):
-        if report[field]:
-            _print_quotas(heading, report[field])
+    statuses = {quota_tree.key_of(quota): quota for quota in (*report["quotas"], *report["sharedQuotas"])}
+    branches = quota_tree.walk(report.get("tree", []), sys.stdout.encoding)
+    if tree := [_in_tree(node, statuses.pop(quota_tree.key_of(node), {}), *stems) for node, *stems in branches]:
+        _print_quotas("QUOTA TREE", tree)
+    for heading, is_shared in (("QUOTA", False), ("SHARED QUOTA", True)):
+        if others := [quota for key, quota in statuses.items() if key.shared == is_shared]:
+            _print_quotas(heading, others)
+    if report.get("preemptions"):
+        preemptions.print_table(report["preemptions"])
     if report["longestUnstarted"]:
         _print_unstarted(report["longestUnstarted"], report["unstartedPods"])
     if report["clusters"]:
@@ -147,17 +187,31 @@ def _print_health(install: Json | None, no_leader: str | None) -> None:
             show.line(f"  {pod['namespace']}/{pod['name']}: {pod['message']}")
 
 
+def _in_tree(node: Json, status: Json, branch: str, stem: str) -> Json:
+    """Only the status has the other conditions, and the keys that a ResourceQuota enforces."""
+    quota: Json = {key: status[key] for key in ("wouldWait", "wouldEvict") if key in status}
+    quota["conditions"] = [each for each in status.get("conditions", ()) if each["type"] != "Sharing"]
+    if node["problem"]:
+        quota["conditions"].append({"type": "Sharing", "status": "False", **node["problem"]})
+    quota |= {key: value for key, value in node.items() if value is not None} | {"branch": branch, "stem": stem}
+    for field in ("hard", "used"):
+        quota[field] = {key: amount for key, amount in status.get(field, {}).items() if is_native(key)} | node[field]
+    return quota
+
+
 def _print_quotas(heading: str, quotas: list[Json]) -> None:
     counts = {title: field for title, field in _COUNTS.items() if any(field in quota for quota in quotas)}
+    lends = any(quota.get("guaranteed") or quota.get("borrowed") for quota in quotas)
+    columns = ("guaranteed", "used", "borrowed", "hard") if lends else ("used", "hard")
     rows: list[tuple[object, ...]] = []
     for quota in quotas:
-        amounts = [(key, dig(quota, "used", key) or "?", hard) for key, hard in sorted(quota.get("hard", {}).items())]
-        bars = [(key, used, hard, bar.draw(used, hard, sys.stdout.encoding)) for key, used, hard in amounts]
-        first, *rest = bars or [("", "", "", "")]
-        rows.append((_name(quota), *first, *(quota.get(field, "") for field in counts.values())))
-        rows += [("", *row, *[""] * len(counts)) for row in rest]
+        keys = sorted({key for field in columns for key in quota.get(field, ())})
+        first, *rest = [_amounts(quota, key, columns) for key in keys] or [[""] * (len(columns) + 2)]
+        name = quota.get("branch", "") + _name(quota)
+        rows.append((name, *first, *(quota.get(field, "") for field in counts.values())))
+        rows += [(quota.get("stem", ""), *row, *[""] * len(counts)) for row in rest]
     show.line()
-    show.table((heading, "RESOURCE", "USED", "HARD", "", *counts), rows)
+    show.table((heading, "RESOURCE", *map(str.upper, columns), "", *counts), rows)
     # Quotas by message: in Observe mode all have the same one.
     concerned: defaultdict[str, set[str]] = defaultdict(set)
     for quota in quotas:
@@ -168,6 +222,12 @@ def _print_quotas(heading: str, quotas: list[Json]) -> None:
         show.line()
     for message, found in concerned.items():
         show.line(f"Warning: {words.some(sorted(found))}: {message}")
+
+
+def _amounts(quota: Json, key: str, columns: tuple[str, ...]) -> list[str]:
+    shown = {field: dig(quota, field, key) or ("?" if field == "used" else "-") for field in columns}
+    is_capped = key in quota.get("hard", ())
+    return [key, *shown.values(), bar.draw(shown["used"], shown["hard"], sys.stdout.encoding) if is_capped else ""]
 
 
 def _print_unstarted(pods: list[Json], total: int) -> None:

@@ -17,6 +17,8 @@ from podgate.kube.client import Client
 
 _QUOTA_TROUBLE = {"NativeOverlap": "True", "Ready": "False"}
 _FOUND_BY_ITS_CAUSE = (*enforcement.NOT_GATED, enforcement.STILL_NEEDED)
+_MAY_BE_MEANT = ("NoPool", "NoPreemption")
+"""Such a guarantee is not taken back, but still orders the queue."""
 _MAKING_DAEMONS = [rbac.Right("create", "apps", "daemonsets")]
 _MULTIPLYING_DAEMONS = [
     rbac.Right(verb, *resource) for verb in ("patch", "update") for resource in (("", "pods"), ("apps", "daemonsets"))
@@ -52,6 +54,10 @@ async def quotas(client: Client) -> AsyncIterator[Finding]:
             if found.get("status") == bad and found["reason"] not in _FOUND_BY_ITS_CAUSE:
                 problem, _, fix = found["message"].partition("; ")
                 yield Finding(f"{title}: {problem}", fix or "edit the quota")
+        if (sharing := fields.condition(body, "Sharing")).get("status") == "False":
+            kind = Caution if sharing["reason"] in _MAY_BE_MEANT else Finding
+            for problem, _, fix in (each.partition("; ") for each in sharing["message"].split(". Also, ")):
+                yield kind(f"{title}: {problem}", fix or "edit the quota")
 
 
 async def daemon_set_rights(client: Client) -> AsyncIterator[Finding]:

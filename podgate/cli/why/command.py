@@ -8,7 +8,7 @@ import click
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.cli import caches, options, show
-from podgate.cli.why import cluster_table, dry_run, released
+from podgate.cli.why import cluster_table, dry_run, guarantees, released
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
 from podgate.controller.quota.quotas import QuotaKey
@@ -33,12 +33,15 @@ _HOLDERS_SHOWN = 5
 async def why(client: Client, name: str | None, file: IO[bytes] | None, output: str) -> None:
     """Say why a pod waits, or what would become of a new one.
 
-    The answer comes from the cluster as it is now. With -f, nothing is created.
+    For a running pod, say which guarantee covers it. The answer comes from the cluster as it is now.
+    With -f, nothing is created.
     """
     if name and not file:
         body = await client.get(resources.PODS, name.removeprefix("pod/"), client.credentials.namespace)
         (pod,) = released.read(body)
         answer = _handing_over(pod, body) if pod.remote and pod.alive and not pod.node else await _explain(client, pod)
+        if not pod.gated:
+            answer |= await guarantees.of_released(client, pod, body)
     elif file and not name:
         body = await dry_run.create(client, file, options.given_namespace())
         (pod,) = released.read(body)
@@ -57,7 +60,7 @@ async def _predict(client: Client, pod: Pod, body: Json) -> Json:
         await _check_installed(client)
         return {"waiting": False, "message": "it would not be gated, and would go straight to the scheduler"}
     cache = await caches.load(client, with_pod=body)
-    answer = _live(cache, pod.uid)
+    answer = _live(cache, pod.uid, has_owner=dry_run.is_of_workload(body))
     if reservation := cache.reservations.get(pod.uid):
         cluster = reservation.cluster.name if reservation.cluster else None
         message = f"it would go to cluster {cluster}" if cluster else "it fits, and would be released at once"
@@ -94,16 +97,16 @@ def _not_waiting(pod: Pod) -> Json:
     return {"waiting": False, "message": message, "cluster": pod.cluster, "node": pod.node}
 
 
-def _live(cache: Cache, uid: str) -> Json:
+def _live(cache: Cache, uid: str, *, has_owner: bool = False) -> Json:
     pod = cache.pods.get(uid)
     if pod is None:
         return {"waiting": False, "message": "it has just been deleted"}
     if not pod.gated:
         return _not_waiting(pod)
-    scheduler = Scheduler(cache)
-    scheduler.settle()
+    scheduler, is_blind = guarantees.settled(cache)
     clusters, told = cluster_table.entries(scheduler, pod), pod.gated.message
-    return {**(cluster_table.as_last_told(clusters, told) or _result(scheduler, pod, told)), "clusters": clusters}
+    answer = {**(cluster_table.as_last_told(clusters, told) or _result(scheduler, pod, told)), "clusters": clusters}
+    return guarantees.with_waiter(answer, scheduler, pod, is_blind=is_blind, has_owner=has_owner)
 
 
 def _result(scheduler: Scheduler, pod: Pod, last_told: str) -> Json:
@@ -149,11 +152,11 @@ async def _from_statuses(client: Client, pod: Pod, message: str) -> Json:
                 "position": first.index(pod.name) + 1 if pod.name in first else None,
                 "waitingPods": status.get("waitingPods"),
                 "usage": dig(status, "usage"),
+                **guarantees.figures(status),
                 **({"keptRoom": status["keptRoom"]} if status.get("keptRoom") else {}),
             }
         )
-    reason = next((reason for reason in names.Reason if message.startswith(f"{reason}:")), None)
-    return {"waiting": True, "reason": reason, "message": message, "quotas": quotas}
+    return {**guarantees.as_told(message), "quotas": quotas, **await guarantees.own_victims(client, pod)}
 
 
 def _print(report: Json) -> None:
@@ -164,6 +167,8 @@ def _print(report: Json) -> None:
     show.line(f"  {report['message']}")
     for line in released.lines(stuck) if stuck else ():
         show.line(f"  {line}")
+    for line in guarantees.lines(report):
+        show.line(f"  {line}")
     if report.get("clusters"):
         cluster_table.print_table(report["clusters"])
     for quota in report.get("quotas", ()):
@@ -173,6 +178,8 @@ def _print(report: Json) -> None:
             show.line(f"  position {quota['position']} of {quota['waitingPods']}")
         if quota.get("usage"):
             show.line(f"  in use now: {quota['usage']}")
+        if quota.get("guaranteed"):
+            show.line(f"  {guarantees.figures_line(quota)}")
         for resource, holders in quota.get("holders", {}).items():
             named = [f"{each['namespace']}/{each['name']} ({each['uses']})" for each in holders]
             show.line(f"  {resource} is used by {words.some(named, _HOLDERS_SHOWN) or 'no pod'}")

@@ -15,12 +15,14 @@ _TEMPLATE_PATHS = (("spec", "template"), ("spec", "jobTemplate", "spec", "templa
 _LAST_TO_ARRIVE = str(2**63)
 MAX_FILE_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 100
+_OF_WORKLOAD = "ofWorkload"
 
 
 async def create(client: Client, file: IO[bytes], given_namespace: str | None) -> Json:
     """Return the file's pod after a dry run, so with its defaults, its class and its gates."""
     source = getattr(file, "name", "<stdin>")
     pod = _only_pod(file, source)
+    of_workload = pod.pop(_OF_WORKLOAD)
     metadata = pod["metadata"]
     namespace = metadata["namespace"] = metadata.get("namespace") or client.credentials.namespace
     if given_namespace not in (None, namespace):
@@ -36,7 +38,12 @@ async def create(client: Client, file: IO[bytes], given_namespace: str | None) -
         metadata["generateName"] = f"{metadata.pop('name', 'pod')}-"
         stored = await dry_run()
     stored["metadata"]["resourceVersion"] = _LAST_TO_ARRIVE
-    return stored
+    return stored | {_OF_WORKLOAD: of_workload}
+
+
+def is_of_workload(pod: Json) -> bool:
+    """Whether a pod from `create` would have a controller, though it names none."""
+    return bool(pod.get(_OF_WORKLOAD))
 
 
 def _only_pod(file: IO[bytes], source: str) -> Json:
@@ -55,7 +62,7 @@ def _only_pod(file: IO[bytes], source: str) -> Json:
     body, pod = found[0]
     if body.get("kind") == "DaemonSet":
         raise click.ClickException(f"{source} is a DaemonSet, whose pods keep their nodes and are never gated")
-    return pod
+    return pod | {_OF_WORKLOAD: body.get("kind") not in ("Pod", "PodTemplate")}
 
 
 def _check_size(content: bytes, source: str) -> None:
