@@ -7,7 +7,9 @@ from podgate.core import fields
 from podgate.kube import resources
 
 NAMESPACE = "demo"
+BORROWER, OWNER = "vision", "speech"
 
+_NOTICES = "reason=PreemptionNotice"
 _WHERE = "custom-columns=NAME:.metadata.name,STATUS:.status.phase,NODE:.spec.nodeName"
 
 
@@ -129,6 +131,48 @@ async def read_the_status(stage: Stage) -> None:
     await stage.kubectl("-n", NAMESPACE, "get", "podgate,podquota,targetcluster")
 
 
+async def lend_and_take_back(stage: Stage) -> None:
+    """Two teams share 4 CPUs: one borrows the other's idle half, and the owner takes it back"""
+    client = stage.plane.client
+
+    async def in_force() -> bool:
+        quotas = [await client.get(resources.POD_QUOTAS, "team", team) for team in (BORROWER, OWNER)]
+        pool = await client.get(resources.SHARED_POD_QUOTAS, "research")
+        accounts = [await client.find(resources.SERVICE_ACCOUNTS, "default", team) for team in (BORROWER, OWNER)]
+        return all(accounts) and all("status" in each for each in quotas) and dig(pool, "status", "namespaceCount") == 2
+
+    async def borrows() -> bool:
+        pods = await client.items(resources.PODS, BORROWER)
+        loans = [pod for pod in pods if dig(pod, "metadata", "annotations", names.BORROWED_ANNOTATION)]
+        return sum(1 for pod in pods if _runs_on(pod)) == 2 and len(loans) == 1
+
+    async def told() -> Json | None:
+        events = await client.items(resources.EVENTS, BORROWER, fields=_NOTICES)
+        return events[0] if events else None
+
+    async def taken_back() -> bool:
+        owners, pods = [await client.items(resources.PODS, team) for team in (OWNER, BORROWER)]
+        waiting = [pod for pod in pods if _wait_message(pod).startswith(names.Reason.WAITING_FOR_QUOTA)]
+        return any(map(_runs_on, owners)) and len(pods) == 2 and len(waiting) == 1
+
+    async def not_failed() -> bool:
+        status = (await client.get(resources.JOBS, "sweep", BORROWER))["status"]
+        return status.get("active") == 2 and not status.get("failed") and not status.get("conditions")
+
+    await stage.apply("teams.yaml")
+    await stage.check("each team is guaranteed 2 CPUs of the pool's 4", in_force)
+    await stage.apply("borrower-job.yaml")
+    await stage.check("the Job of team vision has all 4, and one of its two pods runs on a loan", borrows)
+    await stage.podgate("status", expect="vision/team")
+    await stage.apply("owner-deployment.yaml")
+    await stage.check("the pod on loan has been given notice", told)
+    columns = "custom-columns=POD:.involvedObject.name,NOTICE:.message"
+    await stage.kubectl("-n", BORROWER, "get", "events", "--field-selector", _NOTICES, "-o", columns)
+    await stage.check("it was evicted, the owner's pod runs, and the Job's new pod waits", taken_back)
+    await stage.check("the Job has not failed, and has used none of its retries", not_failed)
+    await stage.podgate("status", expect="speech/team")
+
+
 STEPS = (
     set_up,
     pin_a_pod,
@@ -138,6 +182,7 @@ STEPS = (
     join_a_cluster,
     run_a_job_there,
     read_the_status,
+    lend_and_take_back,
 )
 
 
