@@ -16,7 +16,7 @@ from podgate.controller.cache.demand import Demand
 from podgate.controller.cache.groups import GroupKey
 from podgate.controller.cache.pods import Pod
 from podgate.controller.placement.node_room import Seat
-from podgate.controller.quota.quotas import Charge
+from podgate.controller.quota.quotas import Charge, QuotaKey
 from podgate.controller.quota.sharing.fill import Fill
 from podgate.controller.quota.sharing.guarantee import Guarantee, Rank, Unit
 from podgate.controller.quota.sharing.outlook import Outlook
@@ -42,6 +42,15 @@ class Nomination(NamedTuple):
     """The room on nodes that it counts on, with its group."""
 
 
+class Shielded(NamedTuple):
+    """A unit that a waiter has the right to evict, and must spare."""
+
+    unit: Unit
+    why: str
+    until: float | None
+    """The end of its minimum run, if that is what shields it."""
+
+
 class Sharing:
     def __init__(self, cache: Cache) -> None:
         self.teams = Teams(cache.ledger)
@@ -54,6 +63,10 @@ class Sharing:
         """A namespace in which a pod has ceased to count, though it may still be charged."""
         self.rearranged = Signal[str]()
         """A namespace whose teams have changed."""
+        self.displaced = Signal[QuotaKey]()
+        """The outermost guarantee around one that has given a unit up. That may leave room for a smaller waiter."""
+        self.shielded = Signal[Shielded]()
+        """A search for victims has passed a unit over. Only commands listen."""
         self.has_work = Signal[None]()
         self._cache = cache
         self._units: dict[str | GroupKey, Unit] = {}
@@ -87,7 +100,8 @@ class Sharing:
                 self.left.send(unit.namespace)
         self._is_unsettled = bool(self._changed_pods)
         if not self._is_unsettled:
-            self._settle()
+            for key in {was.keys[-1] for unit, was in self._settle().items() if was and was is not unit.cover}:
+                self.displaced.send(key)
 
     def applies_in(self, namespace: str) -> bool:
         return namespace in self.fill.teams
@@ -267,13 +281,13 @@ class Sharing:
         self._set_unit(uid, None if group else unit)
         return unit is not None
 
-    def _settle(self) -> None:
+    def _settle(self) -> dict[Unit, Guarantee | None]:
         while self._changed_groups:
             members = self._members[key := self._changed_groups.pop()]
             self._set_unit(key, _merged(members.values()) if members else None)
             if not members:
                 del self._members[key]
-        self.fill.settle()
+        return self.fill.settle()
 
     def _set_unit(self, key: str | GroupKey, unit: Unit | None) -> None:
         previous = self._units.get(key)

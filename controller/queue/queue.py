@@ -93,6 +93,7 @@ class Queue(Lanes):
             (cache.rolling_updates.changed, self._on_rollout),
             (cache.budgets.changed, self._on_usage),
             (self.sharing.left, lambda namespace: self.note_room(self._quotas_in(namespace), freed=True)),
+            (self.sharing.displaced, lambda key: self.note_room([key], freed=True)),
             (self.sharing.rearranged, self._on_namespace),
             (self.sharing.has_work, self.has_work.send),
         ]

@@ -9,7 +9,7 @@ from podgate.api import names
 from podgate.controller.cache.budgets import Budget
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
-from podgate.controller.cache.sharing import Sharing
+from podgate.controller.cache.sharing import Sharing, Shielded
 from podgate.controller.quota.cause import Cause
 from podgate.controller.quota.sharing.guarantee import Unit
 from podgate.core import words
@@ -51,6 +51,7 @@ class Shields:
         self._with_budgets = with_budgets
         self._now = cache.clock()
         self._least_runs: dict[str, int] = {}
+        self._run_ends: dict[Unit, float] = {}
         self._left: dict[tuple[str, str], int] = {}
 
     def allows(self, unit: Unit) -> bool:
@@ -64,6 +65,7 @@ class Shields:
             self.cause = Cause.DISRUPTION_BUDGET
         if shield:
             self.met[shield] = None
+            self._sharing.shielded.send(Shielded(unit, shield, self._run_ends.pop(unit, None)))
         return not shield
 
     def _of_unit(self, unit: Unit, pods: list[Pod]) -> str | None:
@@ -76,6 +78,7 @@ class Shields:
         if unit.namespace in self._sharing.teams.no_evictions:
             return "some pods are under guarantees that overlap"
         if (least := self._least_run(unit, pods)) and unit.rank.since + least > self._now:
+            self._run_ends[unit] = unit.rank.since + least
             self.retry_at = min(self.retry_at, unit.rank.since + least)
             return f"some pods have yet to run for their minRunSeconds of {least}"
         return None
