@@ -13,6 +13,8 @@ INITIALIZING_ANNOTATION = "sandbox.podgate.dev/initializing"
 """While this is "true", the pod stays Pending, and its init containers run."""
 SLOW_STOP_ANNOTATION = "sandbox.podgate.dev/slow-stop"
 """While this is "true", a deleted pod stays, as Failed with exit code 137. A real kubelet reports that for a moment."""
+IGNORE_STOP_ANNOTATION = "sandbox.podgate.dev/ignore-stop"
+"""While this is "true", a deleted pod stays as it is, like one that uses its grace period to the full."""
 
 _KILLED = 137
 
@@ -28,6 +30,10 @@ def next_status(pod: Json, now: str) -> Json | None:
 
 def stops_slowly(pod: Json) -> bool:
     return bool(dig(pod, "metadata", "annotations", SLOW_STOP_ANNOTATION) == "true")
+
+
+def ignores_stop(pod: Json) -> bool:
+    return bool(dig(pod, "metadata", "annotations", IGNORE_STOP_ANNOTATION) == "true")
 
 
 def _status(pod: Json, started: str, now: str) -> Json:

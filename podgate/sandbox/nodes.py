@@ -112,6 +112,8 @@ class SimulatedNodes:
 
     async def _tend(self, pod: Json) -> None:
         namespace, name, uid = Ref.of(pod)
+        if fields.is_deleting(pod) and kubelet.ignores_stop(pod):
+            return
         if fields.is_deleting(pod) and not kubelet.stops_slowly(pod):
             if dig(pod, "metadata", "deletionGracePeriodSeconds"):
                 await self._client.delete(resources.PODS, name, namespace, uid=uid, grace_seconds=0)
