@@ -174,13 +174,15 @@ async def test_a_notice_outlasts_everyone_but_podgate(plane, client, tenant, use
     )
     assert pod["metadata"]["annotations"].items() >= RECORDS.items()
 
-    # As a source pod, it keeps its own notice whatever its delegate has.
+    # As a source pod, it keeps its own notice whatever its delegate has. Nothing is copied to one that has finished.
+    pod["status"]["phase"] = "Running"
     theirs = {"status": {"phase": "Running", "conditions": [NOTICE | {"reason": "Theirs"}]}}
     for patch in (
         status_sync.status(pod, theirs, routable=False, now=NOW),
         status_sync.unknown(pod, "no answer", NOW),
         status_sync.failed(pod, "Lost", "it is gone", NOW),
     ):
+        assert patch
         synced = await tenant.patch("p", {"status": patch}, dry_run=True, **status)
         assert condition(synced["status"], names.NOTICE_CONDITION).items() >= NOTICE.items()
 
