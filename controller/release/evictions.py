@@ -43,7 +43,7 @@ async def dry_run(client: Client, pods: Sequence[Pod]) -> None:
     async def check(pod: Pod) -> None:
         try:
             if pod.owner_kind == "Job":
-                await _patch(client, pod.namespace, pod.name, _untracked(pod.uid), dry_run=True)
+                await _untrack(client, pod.namespace, pod.name, pod.uid, {}, dry_run=True)
             await _post(client, pod.namespace, pod.name, {"preconditions": {"uid": pod.uid}, "dryRun": ["All"]})
         except errors.KubeError as error:
             if errors.is_refusal(error):
@@ -71,9 +71,8 @@ async def evict(client: Client, pod: Json, *, exact: bool = True) -> None:
         options["gracePeriodSeconds"] = 0
     try:
         if is_tracked:
-            patch = _untracked(uid)
-            patch["metadata"] |= {"resourceVersion": version} if exact else {"uid": uid}
-            version = (await _patch(client, namespace, name, patch))["metadata"]["resourceVersion"]
+            guard = {"resourceVersion": version} if exact else {"uid": uid}
+            version = await _untrack(client, namespace, name, uid, guard) or version
         preconditions = {"uid": uid, "resourceVersion": version} if exact else {"uid": uid}
         await _post(client, namespace, name, options | {"preconditions": preconditions})
     except errors.KubeError:
@@ -113,6 +112,11 @@ async def repair_survivors(client: Client, cache: Cache) -> None:
         await tasks.together(tasks.for_each(cache.pods, lambda uid: note(uid, 0)), queue.run())
 
 
+def has_no_room(error: errors.ApiError) -> bool:
+    """Whether a write failed because the pod's annotations would pass 256 KiB."""
+    return any((cause.reason, cause.field) == ("FieldValueTooLong", "metadata.annotations") for cause in error.causes)
+
+
 async def _check_budgets(client: Client, ready: Sequence[Pod]) -> None:
     """Dry runs use up no budget, so a budget that allows one disruption would pass each of several pods."""
     if len(ready) < 2:
@@ -128,9 +132,16 @@ async def _check_budgets(client: Client, ready: Sequence[Pod]) -> None:
             raise Refused(f"PodDisruptionBudget {budget['metadata']['name']} {has}")
 
 
-def _untracked(uid: str) -> Json:
-    mark = {names.UNTRACKED_ANNOTATION: uid}
-    return {"metadata": {"$deleteFromPrimitiveList/finalizers": [JOB_TRACKING], "annotations": mark}}
+async def _untrack(client: Client, namespace: str, name: str, uid: str, guard: Json, *, dry_run: bool = False) -> str:
+    """Return the pod's new version. One with no room for the mark keeps its finalizer, and is evicted all the same."""
+    changes = {"$deleteFromPrimitiveList/finalizers": [JOB_TRACKING], "annotations": {names.UNTRACKED_ANNOTATION: uid}}
+    try:
+        reply = await _patch(client, namespace, name, {"metadata": guard | changes}, dry_run=dry_run)
+    except errors.ApiError as error:
+        if has_no_room(error):
+            return ""
+        raise
+    return str(reply["metadata"]["resourceVersion"])
 
 
 async def _patch(client: Client, namespace: str, name: str, patch: Json, *, dry_run: bool = False) -> Json:

@@ -1,212 +1,212 @@
 """One plan, carried out: commit to it, give the victims notice, and evict them when that ends.
 
 What has been written is all that a new leader needs. It repeats the steps, and finds those done that were done.
+The scheduler may spare a victim or end the plan during any wait, so each write asks again whether it is still wanted.
 """
 
 import asyncio
+import contextlib
+import logging
 import math
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
 
 from podgate.api.names import Reason
 from podgate.api.raw import Json
-from podgate.controller import events
 from podgate.controller.cache.pods import Pod
-from podgate.controller.release import evictions, writes
-from podgate.controller.release.preemption import writes as preemption_writes
-from podgate.controller.release.preemption.writes import NOTICE, PRIORITY, RECLAIM
+from podgate.controller.release import evictions
+from podgate.controller.release import writes as releases
+from podgate.controller.release.preemption import notices
+from podgate.controller.release.preemption.writes import Writer, in_batches, side_by_side
 from podgate.controller.scheduler.preemption.plans import Plan
 from podgate.controller.scheduler.scheduler import Scheduler
-from podgate.core import times
 from podgate.core.preemption import Notice, StoredPlan
 from podgate.kube import errors, tasks
-from podgate.kube.client import Client
 
-Item = TypeVar("Item")
+log = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 1
 """A plan with no victims is stored only after this long. Most have ended by then."""
 _LAG_SECONDS = 0.1
-_CHECK_SECONDS = 1
-
-
-class _Refused(Exception):
-    def __init__(self, pods: Iterable[Pod], error: errors.KubeError) -> None:
-        super().__init__(f"an eviction was refused: {error}")
-        self.uids = [pod.uid for pod in pods]
+"""About how long a watch takes to show a write."""
+_RETRY_SECONDS = 1
+_MOST_CONFLICTS = 10
 
 
 class Execution:
-    def __init__(self, client: Client, scheduler: Scheduler, plan: Plan, may_write: Callable[[], bool]) -> None:
-        self._client = client
+    def __init__(self, writer: Writer, scheduler: Scheduler, plan: Plan) -> None:
+        self.reviewed = asyncio.Event()
+        """The caller sets it whenever the scheduler has checked or ended the plan."""
+        self._writer = writer
         self._scheduler = scheduler
         self._cache = scheduler.cache
         self._plan = plan
-        self._may_write = may_write
         self._stored: StoredPlan | None = None
+        self._conflicts: set[str] = set()
+        """The preemptor's versions that were out of date when the commit named them."""
         self._evict_at: float | None = None
         self._told: dict[str, Notice] = {}
-        self._evicted: set[str] = set()
+        self._evicted: dict[str, str] = {}
+        """Each member of a unit that is begun, with the member that was evicted."""
         self._bodies: dict[str, Json | None] = {}
-        """The victims as their notice left them, for as long as that is recent."""
+        """The victims as their notice has just left them, which saves each eviction a read."""
+        self._events: list[tuple[Pod, str, str]] = []
+        """They are recorded last, so that no eviction waits for one."""
 
     async def go_on(self) -> float:
-        """Take the steps that are due. Return when the next is, or infinity if that takes a change to the plan."""
+        """Take the steps that are due. Return the seconds until the next, or infinity if the plan must change first."""
         try:
             return await self._steps()
-        except _Refused as refusal:
-            self._scheduler.preemptions.give_up(self._plan, refusal.uids, str(refusal))
+        except evictions.Refused as refusal:
+            self._look_for_others(refusal)
             return math.inf
         finally:
-            self._bodies.clear()
             self._plan.is_evicting = bool(self._evicted) and not self._victims()
+            self._bodies.clear()
+            events, self._events = self._events, []
+            if self._writer.may_write():
+                await in_batches(lambda event: self._writer.record(*event, warning=event[0].gated is None), events)
 
     async def _steps(self) -> float:
         plan, now = self._plan, self._cache.clock
         if not (self._stands() and plan.wait):
             return math.inf
-        if not plan.record.victims and not self._stored and now() < plan.since + _QUIET_SECONDS:
-            return plan.since + _QUIET_SECONDS
+        if not self._writer.may_write():
+            return _RETRY_SECONDS
+        if not (plan.record.victims or self._stored) and (quiet := plan.since + _QUIET_SECONDS - now()) > 0:
+            return quiet
         if any(pod.gated for pod in self._victims()):  # Its release is on its way, and may yet fail.
-            return now() + _LAG_SECONDS
-        is_first = self._stored is None
+            return _LAG_SECONDS
+
         if not await self._commit():
-            return math.inf
-        announce = [self._announce()] if is_first and plan.record.victims else []
-        try:
-            told = await self._give_notice()
-        except BaseException:
-            await asyncio.gather(*announce)
-            raise
-        announce += [events.record(self._client, pod, NOTICE, self._notice_for(pod)[1], warning=True) for pod in told]
-        if (evict_at := self._evict_at or 0) > now() or not self._victims():
-            await _in_batches(lambda each: each, announce)
-            return evict_at if self._victims() else math.inf
-        try:
-            return await self._evict()
-        finally:
-            await _in_batches(lambda each: each, announce)
+            return _LAG_SECONDS
+        is_fresh = await self._give_notice()
+        if not self._victims():
+            return _RETRY_SECONDS if self._staying() else math.inf
+        if (rest_of_notice := (self._evict_at or 0) - now()) > 0:
+            return rest_of_notice
+        await self._evict(needs_dry_run=not is_fresh)
+        return _LAG_SECONDS
+
+    def _look_for_others(self, refusal: evictions.Refused) -> None:
+        pod, message = refusal.pods[0], f"an eviction was refused: {refusal}"
+        log.warning("cannot preempt pod %s/%s: %r", pod.namespace, pod.name, str(refusal))
+        self._events.append((pod, evictions.REFUSED, f"it is to be preempted, and cannot be evicted: {refusal}"))
+        self._scheduler.preemptions.give_up(self._plan, [each.uid for each in refusal.pods], message)
 
     # 1. The commit.
 
     async def _commit(self) -> bool:
-        """A pod whose release would be refused must evict nobody, so that is tried first, as a dry run."""
-        plan, record = self._plan, self._plan.record
-        if self._stored == record:
+        """Return whether the plan is stored. A preemptor that could not be released must evict nobody."""
+        pod = self._cache.pods[self._plan.uid]
+        if self._stored == self._plan.record:
             return True
-        assert plan.wait
-        pod = self._cache.pods[plan.uid]
-        store = preemption_writes.store_plan(self._client, pod, record, plan.wait.message)
-        is_new = self._stored is None and bool(self._victims())
-        pods = [self._cache.pods[uid] for uid in plan.pods if uid in self._cache.pods] if is_new else []
-        try:
-            await _all(store, _in_batches(lambda each: writes.try_release(self._client, self._cache, each), pods))
-        except errors.KubeError as error:
-            if not errors.is_refusal(error):
-                raise
-            writes.note_refusal(self._cache, pod, str(error))
-            self._scheduler.preemptions.give_up(plan, (), "")
+        if pod.version in self._conflicts:
             return False
-        self._stored = record
+        try:
+            await self._store(pod)
+        except errors.KubeError as error:
+            if errors.is_refusal(error):
+                self._refuse(pod, str(error))
+            elif not errors.is_stale(error):
+                raise
+            elif len(self._conflicts) < _MOST_CONFLICTS:
+                self._conflicts.add(pod.version)
+            else:  # Its release names a version too. Meanwhile it would keep its victims from other preemptors.
+                self._refuse(pod, "the pod changes too often for podgate to write to it; stop whatever edits it")
+            return False
+        self._conflicts.clear()
         return True
 
-    async def _announce(self) -> None:
-        if (pod := self._cache.pods.get(self._plan.uid)) and self._plan.wait:
-            await events.record(self._client, pod, Reason.PREEMPTING, self._plan.wait.message)
+    async def _store(self, pod: Pod) -> None:
+        """The first time, dry runs of the release and the evictions go with the write, so they cost no round trip."""
+        plan, record, victims = self._plan, self._plan.record, self._victims()
+        assert plan.wait
+        message, is_new = plan.wait.message, self._stored is None and bool(victims)
+        steps = [self._writer.store_plan(pod, record, message)]
+        if is_new:
+            steps.append(in_batches(self._writer.try_release, self._pods(plan.pods)))
+        if is_new and (len(victims) > 1 or self._notice_seconds(victims)):  # One eviction, made now, is its own test.
+            steps.append(self._writer.try_evictions(victims))
+        await side_by_side(*steps)
+        self._stored = record
+        if is_new:
+            self._events.append((pod, Reason.PREEMPTING, message))
+
+    def _refuse(self, pod: Pod, message: str) -> None:
+        releases.note_refusal(self._cache, pod, message)
+        self._scheduler.preemptions.plans.end(self._plan)
 
     # 2. The notice.
 
-    async def _give_notice(self) -> list[Pod]:
-        """Return the pods to which that is news. A notice that a pod already has goes on, and is not begun again."""
-        untold = [pod for pod in self._victims() if pod.uid not in self._told]
+    async def _give_notice(self) -> bool:
+        """Return whether it has just begun. Its end is fixed then, so a pod that joins a group cannot put it off."""
+        untold, is_fresh = [pod for pod in self._victims() if pod.uid not in self._told], self._evict_at is None
         if not untold:
-            return []
-        seconds = self._scheduler.sharing().notice_seconds(pod.uid for pod in untold)
-        latest = self._cache.clock() + seconds
-        moments = (min(pod.notice.evict_at, latest) if pod.notice else latest for pod in untold)
-        self._evict_at = evict_at = max(self._evict_at or 0, *moments)
-        if seconds:
-            await self._dry_run(untold)
-        sizes = {pod.uid: len(unit) for unit in self._units() if not seconds and len(unit) > 1 for pod in unit}
-        await _in_batches(lambda pod: self._tell(pod, Notice(evict_at, sizes.get(pod.uid, 0))), untold)
-        return [pod for pod in untold if pod.notice is None]
+            return False
+        if self._evict_at is None:  # A notice that the pods have from an earlier plan or leader goes on.
+            latest = self._cache.clock() + self._notice_seconds(untold)
+            self._evict_at = max(min(pod.notice.evict_at, latest) if pod.notice else latest for pod in untold)
+        evict_at = self._evict_at
+        is_over = evict_at <= self._cache.clock()  # Then a group's size can go into the same write.
+        sizes = {pod.uid: len(unit) for unit in self._units() if is_over and len(unit) > 1 for pod in unit}
+        await in_batches(lambda pod: self._tell(pod, Notice(evict_at, sizes.get(pod.uid, 0))), untold)
+        return is_fresh
 
-    async def _tell(self, pod: Pod, notice: Notice) -> None:
-        if not self._is_victim(pod.uid):
+    async def _tell(self, victim: Pod, notice: Notice) -> None:
+        if not self._is_victim(victim.uid):
             return
-        if pod.notice and pod.notice.members > notice.members and not self._scheduler.queue.sharing.would_stay(pod.uid):
-            notice = pod.notice
-        try:
-            self._bodies[pod.uid] = await preemption_writes.give_notice(
-                self._client, pod, notice, *self._notice_for(pod), self._cache.clock()
-            )
-        except errors.KubeError as error:
-            raise _Refused([pod], error) if errors.is_refusal(error) else error from None
-        self._told[pod.uid] = notice
+        if victim.notice and victim.notice.members > notice.members:  # An earlier eviction may have landed, unseen.
+            notice = notice._replace(members=victim.notice.members)
+        teams, preemptor = self._scheduler.queue.sharing.fill.teams, self._cache.pods[self._plan.uid]
+        is_own = teams.get(victim.namespace) is teams.get(preemptor.namespace)
+        cause = notices.priority(victim, preemptor) if is_own else notices.reclaim()
+        with _blaming([victim]):
+            self._bodies[victim.uid] = await self._writer.give_notice(victim, notice, cause)
+        if victim.notice is None and victim.uid not in self._told:
+            self._events.append((victim, notices.TOLD, notices.message(notice, cause)))
+        self._told[victim.uid] = notice
 
-    def _notice_for(self, victim: Pod) -> tuple[str, str]:
-        """Return the reason and the message. The preemptor is named only within its own namespace."""
-        plan, teams = self._plan, self._scheduler.queue.sharing.fill.teams
-        start = f"it will be evicted from {times.show(self._evict_at or 0)}"
-        if teams.get(victim.namespace) is not teams.get(plan.namespace):
-            return RECLAIM, f"{start}, since it runs on borrowed quota, which its owner takes back"
-        preemptor = self._cache.pods.get(plan.uid)
-        whom = f"pod {preemptor.name}" if preemptor and victim.namespace == plan.namespace else "a pod of its team"
-        return PRIORITY, f"{start}, to make room for {whom}, which has a higher priority"
+    def _notice_seconds(self, victims: list[Pod]) -> int:
+        return self._scheduler.sharing().notice_seconds(pod.uid for pod in victims)
 
     # 3. The evictions.
 
-    async def _evict(self) -> float:
-        plan = self._plan
-        if len(self._victims()) > 1:  # One eviction is its own test.
-            await self._dry_run(self._victims())
+    async def _evict(self, *, needs_dry_run: bool) -> None:
+        if needs_dry_run and len(victims := self._victims()) > 1:
+            await self._writer.try_evictions(victims)
         if not await self._is_confirmed():
-            return self._cache.clock() + _LAG_SECONDS
-        plan.is_evicting = True
-        units = self._units()
-        counted = [unit for unit in units if len(unit) > 1 or self._cache.budgets.of(unit[0])]
-        for unit in counted:  # Each eviction writes to its budget, so these go one by one.
-            await self._evict_unit(unit)
-        await _in_batches(self._evict_unit, [unit for unit in units if len(unit) == 1 and unit not in counted])
-        return self._cache.clock() if self._victims() else math.inf
+            return
+        self._plan.is_evicting = True
+        one_by_one, others = list[list[Pod]](), list[list[Pod]]()
+        for unit in self._units():  # Each eviction writes to its budget, and a group takes a write for each member.
+            (one_by_one if len(unit) > 1 or self._cache.budgets.of(unit[0]) else others).append(unit)
+        for unit in one_by_one:
+            await self._begin(unit)
+        await in_batches(self._begin, others)
 
     async def _is_confirmed(self) -> bool:
         """Have the plan checked against what is known now. It must still be the one that was stored and told."""
         plan, reviews = self._plan, self._plan.reviews
+        self.reviewed.clear()
         self._scheduler.preemptions.plans.look_at(plan)
-        try:
-            async with asyncio.timeout(_CHECK_SECONDS):
-                await tasks.until(lambda: plan.reviews > reviews or not self._stands(), self._scheduler.plan_changed)
-        except TimeoutError:
-            return False
-        return self._stands() and self._stored == plan.record and all(pod.uid in self._told for pod in self._victims())
+        await tasks.pause(self.reviewed, _RETRY_SECONDS)
+        is_same = self._stored == plan.record and all(pod.uid in self._told for pod in self._victims())
+        return plan.reviews > reviews and self._stands() and is_same
 
-    async def _evict_unit(self, unit: list[Pod]) -> None:
-        """A group's size goes on its members first, so that whoever finds fewer knows that the rest must follow."""
-        first, *rest = unit
-        unmarked = [pod for pod in unit if rest and not self._told[pod.uid].members]
-        await _in_batches(lambda pod: self._tell(pod, self._told[pod.uid]._replace(members=len(unit))), unmarked)
+    async def _begin(self, unit: list[Pod]) -> None:
+        """Evict a unit's first pod. A group's size goes on its members before, so that `Leftovers` evicts the rest."""
+        first, size = unit[0], len(unit) if len(unit) > 1 else 0
+        unmarked = [pod for pod in unit if self._told[pod.uid].members < size]
+        await in_batches(lambda pod: self._tell(pod, self._told[pod.uid]._replace(members=size)), unmarked)
         if not self._is_victim(first.uid):
             return
-        try:
-            is_evicted = await preemption_writes.evict(self._client, first, self._bodies.get(first.uid))
-        except errors.KubeError as error:
-            raise _Refused(unit, error) if errors.is_refusal(error) else error from None
+        with _blaming(unit):
+            is_evicted = await self._writer.evict(first, self._bodies.get(first.uid))
         if is_evicted:
-            self._evicted.update(pod.uid for pod in unit)
-        else:  # The withdrawal of an earlier notice crossed with this one.
+            self._evicted |= {pod.uid: first.uid for pod in unit}
+        else:  # The withdrawal of an earlier notice has crossed with this one.
             del self._told[first.uid]
-
-    async def _dry_run(self, pods: Sequence[Pod]) -> None:
-        by_namespace = defaultdict[str, list[Pod]](list)
-        for pod in pods:
-            by_namespace[pod.namespace].append(pod)
-        for its_pods in by_namespace.values():
-            try:
-                await evictions.dry_run(self._client, its_pods)
-            except evictions.Refused as error:
-                raise _Refused(error.pods or its_pods, error) from None
 
     # What is known now.
 
@@ -215,12 +215,19 @@ class Execution:
         return bool(pod and pod.gated and pod.alive) and self._scheduler.preemptions.plans.stands(self._plan)
 
     def _is_victim(self, uid: str) -> bool:
-        return self._may_write() and self._stands() and uid in self._plan.victims
+        return self._stands() and uid in self._plan.victims and self._scheduler.queue.sharing.would_stay(uid)
+
+    def _staying(self) -> list[Pod]:
+        """Return the victims of which the cache does not show that they, or a member of their group, are going."""
+        return self._pods(filter(self._scheduler.queue.sharing.would_stay, self._plan.victims))
 
     def _victims(self) -> list[Pod]:
-        """Return those that have yet to be evicted. The rest of a group that is begun is left to `Leftovers`."""
+        """Return those that have yet to be evicted.
+
+        The rest of a group is among them again if a late member has made up for the one that was evicted.
+        """
         would_stay = self._scheduler.queue.sharing.would_stay
-        return [self._cache.pods[uid] for uid in self._plan.victims if uid not in self._evicted and would_stay(uid)]
+        return [pod for pod in self._staying() if not would_stay(self._evicted.get(pod.uid, ""))]
 
     def _units(self) -> list[list[Pod]]:
         units = defaultdict[object, list[Pod]](list)
@@ -228,14 +235,15 @@ class Execution:
             units[(pod.namespace, pod.released_group) if pod.released_group else pod.uid].append(pod)
         return [sorted(unit, key=lambda pod: pod.name) for unit in units.values()]
 
-
-async def _all(*steps: Awaitable[object]) -> None:
-    """Let each step end before the first failure is raised, so that no write is left in doubt by being cancelled."""
-    for outcome in await asyncio.gather(*steps, return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
+    def _pods(self, uids: Iterable[str]) -> list[Pod]:
+        return list(filter(None, map(self._cache.pods.get, uids)))
 
 
-async def _in_batches(step: Callable[[Item], Awaitable[object]], items: Sequence[Item]) -> None:
-    for start in range(0, len(items), evictions.AT_A_TIME):
-        await _all(*map(step, items[start : start + evictions.AT_A_TIME]))
+@contextlib.contextmanager
+def _blaming(pods: list[Pod]) -> Iterator[None]:
+    try:
+        yield
+    except errors.KubeError as error:
+        if errors.is_refusal(error):
+            raise evictions.Refused(str(error), pods) from None
+        raise

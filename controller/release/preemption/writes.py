@@ -1,15 +1,22 @@
 """Each single write of a preemption. The patches go to pods/status, which takes annotations too."""
 
+import asyncio
 import logging
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
 from prometheus_client import Counter
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.controller import events
+from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
 from podgate.controller.release import evictions, patches
-from podgate.core import fields, times, words
+from podgate.controller.release import writes as releases
+from podgate.controller.release.preemption import notices
+from podgate.core import fields, times
 from podgate.core.preemption import Notice, StoredPlan
 from podgate.kube import errors
 from podgate.kube.client import Client, Patch
@@ -17,93 +24,143 @@ from podgate.kube.resources import PODS
 
 log = logging.getLogger(__name__)
 
-NOTICE, WITHDRAWN, PREEMPTED = "PreemptionNotice", "PreemptionWithdrawn", "Preempted"
-"""The reasons of a victim's Events."""
-
-RECLAIM, PRIORITY = "Reclaim", "Priority"
-"""The reasons of its condition."""
+Item = TypeVar("Item")
 
 EVICTIONS = Counter("podgate_preemptions", "Pods evicted for another pod.", ["tenant", "reason"])
 
 _EXACT_TRIES = 3
+"""How often an eviction names the pod's version. Then its UID will do, or a stream of edits could keep a loan."""
+_NO_NOTICE = dict.fromkeys((names.EVICT_AT_ANNOTATION, names.EVICTING_ANNOTATION))
 
 
-async def store_plan(client: Client, pod: Pod, plan: StoredPlan, message: str) -> None:
-    """Commit to a plan, if the pod is still as it was judged."""
-    patch = patches.explanation(pod, message)
-    patch["metadata"]["annotations"][names.PLAN_ANNOTATION] = plan.dumps()
-    await _patch(client, pod, patch)
+class Writer:
+    """No write begins without the Lease, and the client sends none again by itself: the Lease may end as it waits."""
 
+    def __init__(self, client: Client, cache: Cache, may_write: Callable[[], bool]) -> None:
+        self.may_write = may_write
+        self._client = client
+        self._cache = cache
 
-async def remove_plan(client: Client, pod: Pod) -> None:
-    await _patch(
-        client, pod, {"metadata": {"resourceVersion": pod.version, "annotations": {names.PLAN_ANNOTATION: None}}}
-    )
+    # The preemptor.
 
+    async def store_plan(self, pod: Pod, plan: StoredPlan, message: str) -> None:
+        """Commit to a plan, if the pod is still as it was judged."""
+        patch = patches.explanation(pod, message)
+        patch["metadata"]["annotations"][names.PLAN_ANNOTATION] = plan.dumps()
+        await self._patch(pod, patch)
 
-async def give_notice(client: Client, pod: Pod, notice: Notice, reason: str, message: str, now: float) -> Json | None:
-    """Return the pod as it then is, or None if it has gone. Any version will do, so that no edit can dodge a notice."""
-    annotations = {
-        names.EVICT_AT_ANNOTATION: times.show_micro(notice.evict_at),
-        names.EVICTING_ANNOTATION: str(notice.members) if notice.members else None,
-    }
-    condition = {
-        "type": names.NOTICE_CONDITION,
-        "status": "True",
-        "reason": reason,
-        "message": words.printable(message),
-    }
-    if pod.notice is None:
-        condition["lastTransitionTime"] = times.show(now)
-    patch = {"metadata": {"uid": pod.uid, "annotations": annotations}, "status": {"conditions": [condition]}}
-    try:
-        return await _patch(client, pod, patch)
-    except errors.ApiError:
-        if await _find(client, pod):
-            raise
-        return None
+    async def remove_plan(self, pod: Pod) -> None:
+        metadata = {"resourceVersion": pod.version, "annotations": {names.PLAN_ANNOTATION: None}}
+        await self._patch(pod, {"metadata": metadata})
 
+    async def try_release(self, pod: Pod) -> None:
+        await releases.try_release(self._client, self._cache, pod)
 
-async def withdraw_notice(client: Client, pod: Pod) -> None:
-    """It names the pod's version, as an eviction does. So of this and a late eviction only one can land."""
-    annotations = dict.fromkeys((names.EVICT_AT_ANNOTATION, names.EVICTING_ANNOTATION))
-    status = {"conditions": [{"type": names.NOTICE_CONDITION, "$patch": "delete"}]}
-    await _patch(
-        client, pod, {"metadata": {"resourceVersion": pod.version, "annotations": annotations}, "status": status}
-    )
-    await events.record(client, pod, WITHDRAWN, "it is not to be evicted after all")
+    # The victims.
 
+    async def give_notice(self, pod: Pod, notice: Notice, cause: notices.Cause) -> Json | None:
+        """Return the pod as it then is, or None if it has gone.
 
-async def evict(client: Client, pod: Pod, body: Json | None = None) -> bool:
-    """Evict a pod unless it is going anyway. Return False if it has no notice. `body` is the pod as just seen."""
-    for tries in range(1, _EXACT_TRIES + 2):
-        body = body or await _find(client, pod)
-        if body is None or fields.is_deleting(body) or fields.has_finished(body):
-            return True
-        if not dig(body, "metadata", "annotations", names.EVICT_AT_ANNOTATION):
-            return False
+        Nothing that a tenant does dodges it: any version will do, and the condition alone if the annotations are full.
+        """
+        annotations = {
+            names.EVICT_AT_ANNOTATION: times.show_micro(notice.evict_at),
+            names.EVICTING_ANNOTATION: str(notice.members) if notice.members else None,
+        }
+        condition = {"type": names.NOTICE_CONDITION, "status": "True", "reason": cause.reason}
+        condition["message"] = notices.message(notice, cause)
+        if pod.notice is None:
+            condition["lastTransitionTime"] = times.show(self._cache.clock())
+
+        async def write(annotations: Json) -> Json:
+            metadata = {"uid": pod.uid, "annotations": annotations}
+            return await self._patch(pod, {"metadata": metadata, "status": {"conditions": [condition]}})
+
         try:
-            await evictions.evict(client, body, exact=tries <= _EXACT_TRIES)  # No stream of edits may keep a loan.
-            break
-        except errors.KubeError as error:
-            if not errors.is_stale(error) or tries > _EXACT_TRIES:
+            return await write(annotations)
+        except errors.ApiError as error:
+            if evictions.has_no_room(error):
+                return await write(_NO_NOTICE)
+            if await self._find(pod):
                 raise
-            body = None
-    notice = fields.condition(body or {}, names.NOTICE_CONDITION)
-    message = f"evicted {notice.get('message', '').partition(', ')[2]}"
-    EVICTIONS.labels(pod.namespace, RECLAIM if notice.get("reason") == RECLAIM else PRIORITY).inc()
-    log.info("pod %s/%s: %r", pod.namespace, pod.name, message)
-    await events.record(client, pod, PREEMPTED, message, warning=True)
-    return True
+            return None
+
+    async def withdraw_notice(self, pod: Pod) -> None:
+        """It names the pod's version, as an eviction does. So of this and a late eviction only one can land."""
+        metadata = {"resourceVersion": pod.version, "annotations": _NO_NOTICE}
+        status = {"conditions": [{"type": names.NOTICE_CONDITION, "$patch": "delete"}]}
+        await self._patch(pod, {"metadata": metadata, "status": status})
+        await self.record(pod, notices.WITHDRAWN, "it is not to be evicted after all", warning=False)
+
+    async def try_evictions(self, pods: Sequence[Pod]) -> None:
+        """Raise `evictions.Refused`, with the pods at fault, unless dry runs show that all can be evicted."""
+        by_namespace = defaultdict[str, list[Pod]](list)
+        for pod in pods:
+            by_namespace[pod.namespace].append(pod)
+
+        async def dry_run(its_pods: list[Pod]) -> None:
+            try:
+                await evictions.dry_run(self._client, its_pods)
+            except evictions.Refused as error:
+                raise evictions.Refused(str(error), error.pods or its_pods) from None
+
+        await in_batches(dry_run, list(by_namespace.values()))
+
+    async def evict(self, pod: Pod, body: Json | None = None) -> bool:
+        """Evict a pod unless it is going anyway. Return False if it has no notice. `body` is the pod as just seen."""
+        for is_exact in (*[True] * _EXACT_TRIES, False):
+            body = body or await self._find(pod)
+            if body is None or fields.is_deleting(body) or fields.has_finished(body):
+                break
+            if not _has_notice(body):
+                return False
+            try:
+                self._check_lease()
+                await evictions.evict(self._client, body, exact=is_exact)
+            except errors.KubeError as error:
+                if not (is_exact and errors.is_stale(error)):
+                    raise
+                body = None
+            else:
+                await self._report_eviction(pod, notices.cause_on(body))
+                break
+        return True
+
+    async def record(self, pod: Pod, reason: str, message: str, *, warning: bool = True) -> None:
+        await events.record(self._client, pod, reason, message, warning=warning)
+
+    async def _report_eviction(self, pod: Pod, cause: notices.Cause) -> None:
+        EVICTIONS.labels(pod.namespace, cause.reason).inc()
+        log.info("pod %s/%s: %r", pod.namespace, pod.name, message := f"evicted {cause.why}")
+        await self.record(pod, notices.EVICTED, message)
+
+    async def _find(self, pod: Pod) -> Json | None:
+        body = await self._client.find(PODS, pod.name, pod.namespace)
+        return body if body and body["metadata"]["uid"] == pod.uid else None
+
+    async def _patch(self, pod: Pod, patch: Json) -> Json:
+        self._check_lease()
+        return await self._client.patch(
+            PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status", resend=False
+        )
+
+    def _check_lease(self) -> None:
+        if not self.may_write():
+            raise errors.Unreachable("this replica may no longer lead")
 
 
-async def _find(client: Client, pod: Pod) -> Json | None:
-    body = await client.find(PODS, pod.name, pod.namespace)
-    return body if body and body["metadata"]["uid"] == pod.uid else None
+async def side_by_side(*steps: Awaitable[object]) -> None:
+    """Let each step end before the first failure is raised, so that no write is left in doubt by being cancelled."""
+    for outcome in await asyncio.gather(*steps, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
 
 
-async def _patch(client: Client, pod: Pod, patch: Json) -> Json:
-    """The client must not send it again by itself: the Lease may have ended during the wait."""
-    return await client.patch(
-        PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status", resend=False
-    )
+async def in_batches(step: Callable[[Item], Awaitable[object]], items: Sequence[Item]) -> None:
+    for start in range(0, len(items), evictions.AT_A_TIME):
+        await side_by_side(*map(step, items[start : start + evictions.AT_A_TIME]))
+
+
+def _has_notice(body: Json) -> bool:
+    annotation = dig(body, "metadata", "annotations", names.EVICT_AT_ANNOTATION)
+    return bool(annotation or fields.condition_holds(body, names.NOTICE_CONDITION))
