@@ -2,20 +2,23 @@
 
 import pytest
 
+from podgate.core import fields
 from podgate.kube import resources
+from podgate.sandbox import kubelet
 from tests import device_builders as dra
-from tests.cluster.helpers import status_of
+from tests.cluster import jobs
+from tests.cluster.helpers import message, status_of
 from tests.cluster.preemption import pools
 from tests.cluster.test_devices import create
 from tests.usage_rules import usage_rule
 
 
-async def takes_back(pool, fields, *, unrelated=True):
-    """The pool has room for two pods with these fields."""
-    await pool.borrow("older", "victim", **fields)
+async def takes_back(pool, asks, *, unrelated=True):
+    """The pool has room for two pods that ask for this."""
+    await pool.borrow("older", "victim", **asks)
     if unrelated:  # It is the newest, and uses none of what is short.
         await pool.borrow("unrelated")
-    await pool.owner.create("preemptor", **fields)
+    await pool.owner.create("preemptor", **asks)
     await pool.owner.running("preemptor")
     await pool.evicted("victim")
 
@@ -28,7 +31,17 @@ async def test_gpus_pods_and_a_rules_units(client, new_pool):
         await takes_back(await (await new_pool()).lend(2, "pods"), {}, unrelated=False)
 
     async def pod_objects():
-        await takes_back(await (await new_pool()).lend(2, "count/pods"), {}, unrelated=False)
+        """A victim is Failed for a moment before it goes, and counts for that long. That costs no further victim."""
+        pool = await (await new_pool()).lend(3, "count/pods")
+        await pool.borrow("oldest", "older")
+        await pool.borrow("newest", annotations={kubelet.SLOW_STOP_ANNOTATION: "true"})
+        await pool.owner.create("first")
+        await pool.borrower.until("newest", fields.has_finished)
+        await pool.owner.create("second")
+        await jobs.pods(pool.owner, 2, lambda pod: jobs.runs(pod) or message(pod))
+        await pool.borrower.delete("newest")
+        await jobs.pods(pool.owner, 2, jobs.runs)
+        await pool.evicted("newest", "older")
 
     async def seats():
         key, labels = "requests.example.com/seats", {"app": "solver"}
