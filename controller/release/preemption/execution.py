@@ -65,7 +65,7 @@ class Execution:
             self._bodies.clear()
             events, self._events = self._events, []
             if self._writer.may_write():
-                await in_batches(lambda event: self._writer.record(*event, warning=event[0].gated is None), events)
+                await in_batches(lambda event: self._writer.record(*event), events)
 
     async def _steps(self) -> float:
         plan, now = self._plan, self._cache.clock
@@ -81,7 +81,7 @@ class Execution:
         if not await self._commit():
             return _LAG_SECONDS
         is_fresh = await self._give_notice()
-        if not self._victims():
+        if not self._victims():  # Until the cache shows each eviction, it is open whether its group will follow.
             return _RETRY_SECONDS if self._staying() else math.inf
         if (rest_of_notice := (self._evict_at or 0) - now()) > 0:
             return rest_of_notice
@@ -224,10 +224,11 @@ class Execution:
     def _victims(self) -> list[Pod]:
         """Return those that have yet to be evicted.
 
-        The rest of a group is among them again if a late member has made up for the one that was evicted.
+        A group that is begun is left to `Leftovers`, unless the cache shows its first pod going and the group still
+        whole. Then a late member has made up the number, and it is begun again.
         """
-        would_stay = self._scheduler.queue.sharing.would_stay
-        return [pod for pod in self._staying() if not would_stay(self._evicted.get(pod.uid, ""))]
+        would_stay, evicted = self._scheduler.queue.sharing.would_stay, self._evicted
+        return [pod for pod in self._staying() if not (pod.uid in evicted and would_stay(evicted[pod.uid]))]
 
     def _units(self) -> list[list[Pod]]:
         units = defaultdict[object, list[Pod]](list)

@@ -81,9 +81,10 @@ class Leftovers:
         if now < self._refused.get(pod.uid, now) or (pod.remote and (cluster is None or cluster.is_out_of_sight)):
             return
         try:
-            if not await self._writer.evict(pod):  # It joined the group after the others were told.
+            is_evicted = await self._writer.evict(pod)
+            if not is_evicted:  # It joined the group after the others were told.
                 body = await self._writer.give_notice(pod, Notice(now), notices.with_its_group(pod))
-                await self._writer.evict(pod, body)
+                is_evicted = await self._writer.evict(pod, body)
         except errors.KubeError as error:
             if not errors.is_refusal(error):
                 raise
@@ -93,7 +94,7 @@ class Leftovers:
             if self._is_alive(pod.uid):
                 self._refused[pod.uid] = now + _REFUSED_RETRY_SECONDS
         else:
-            if self._is_alive(pod.uid):  # The watch has yet to show it.
+            if is_evicted and self._is_alive(pod.uid):  # The watch has yet to show it.
                 self._evicted.add(pod.uid)
 
     # Withdrawals.

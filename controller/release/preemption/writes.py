@@ -30,6 +30,7 @@ EVICTIONS = Counter("podgate_preemptions", "Pods evicted for another pod.", ["te
 
 _EXACT_TRIES = 3
 """How often an eviction names the pod's version. Then its UID will do, or a stream of edits could keep a loan."""
+_WARNINGS = (notices.TOLD, notices.EVICTED, evictions.REFUSED)
 _NO_NOTICE = dict.fromkeys((names.EVICT_AT_ANNOTATION, names.EVICTING_ANNOTATION))
 
 
@@ -90,7 +91,7 @@ class Writer:
         metadata = {"resourceVersion": pod.version, "annotations": _NO_NOTICE}
         status = {"conditions": [{"type": names.NOTICE_CONDITION, "$patch": "delete"}]}
         await self._patch(pod, {"metadata": metadata, "status": status})
-        await self.record(pod, notices.WITHDRAWN, "it is not to be evicted after all", warning=False)
+        await self.record(pod, notices.WITHDRAWN, "it is not to be evicted after all")
 
     async def try_evictions(self, pods: Sequence[Pod]) -> None:
         """Raise `evictions.Refused`, with the pods at fault, unless dry runs show that all can be evicted."""
@@ -126,8 +127,8 @@ class Writer:
                 break
         return True
 
-    async def record(self, pod: Pod, reason: str, message: str, *, warning: bool = True) -> None:
-        await events.record(self._client, pod, reason, message, warning=warning)
+    async def record(self, pod: Pod, reason: str, message: str) -> None:
+        await events.record(self._client, pod, reason, message, warning=reason in _WARNINGS)
 
     async def _report_eviction(self, pod: Pod, cause: notices.Cause) -> None:
         EVICTIONS.labels(pod.namespace, cause.reason).inc()

@@ -69,7 +69,7 @@ def traffic(proxy):
 
 
 @pytest.fixture
-async def new_pool(plane, podgate):
+async def make_pool(plane, podgate):
     """Makes a `Pool` with no quotas yet. Its namespaces begin with a number, and have the given ends."""
     observer = pools.Observer(plane.client)
     async with tasks.background(observer.run()), contextlib.AsyncExitStack() as clients:

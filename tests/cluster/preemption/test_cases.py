@@ -44,8 +44,8 @@ async def arrange(pool, case):
         await jobs.budget(pool.teams[team], min_available=pods - allows, allows=allows, app=budget)
 
 
-async def check(new_pool, case):
-    pool = await new_pool(*{team: None for quota in case["quotas"] for team in quota["namespaces"]})
+async def check(make_pool, case):
+    pool = await make_pool(*{team: None for quota in case["quotas"] for team in quota["namespaces"]})
     await arrange(pool, case)
     await create(pool, case, case["incoming"])
     team, name, expected = pool.teams[case["incoming"]["namespace"]], case["incoming"]["name"], case["expect"]
@@ -60,6 +60,6 @@ async def check(new_pool, case):
     assert sorted(await pool.seen("told")) == expected["victims"]
 
 
-async def test_every_case(new_pool):
+async def test_every_case(make_pool):
     cases = map(json.loads, (conformance.CASES / "sharing.jsonl").read_text().splitlines())
-    await pools.side_by_side(**{case["name"]: check(new_pool, case) for case in cases})
+    await pools.side_by_side(**{case["name"]: check(make_pool, case) for case in cases})

@@ -44,9 +44,9 @@ class Scenario:
         self._writes = Counter()
         self._is_frozen = False
 
-    async def arrange(self, new_pool):
+    async def arrange(self, make_pool):
         """`older` would be the next victim, and `eager` has waited for room since before the preemptor."""
-        self.pool = pool = await (await new_pool()).lend(SIZE + 1, noticeSeconds=self.stop.notice)
+        self.pool = pool = await (await make_pool()).lend(SIZE + 1, noticeSeconds=self.stop.notice)
         await pool.borrow("older")
         self.victims = await pool.start(self.kind, SIZE)
         await pool.borrower.create("eager", cpu="1", **pools.priority(-1))
@@ -96,14 +96,14 @@ class Scenario:
             assert await jobs.ends(pool.borrower) == ("Complete", SIZE, 0)
 
 
-async def test_a_kill_at_any_write_costs_no_victim_no_room_and_no_job(podgate, new_pool, traffic):
+async def test_a_kill_at_any_write_costs_no_victim_no_room_and_no_job(podgate, make_pool, traffic):
     killed = asyncio.Event()
     scenarios = {f"{kind} {when}": Scenario(stop, kind, killed) for when, stop in STOPS.items() for kind in stop.kinds}
 
     async def each(step):
         await pools.side_by_side(**{name: step(scenario) for name, scenario in scenarios.items()})
 
-    await each(lambda it: it.arrange(new_pool))
+    await each(lambda it: it.arrange(make_pool))
     try:
         await each(lambda it: it.run_to_the_stop(traffic))
         await podgate.kill()

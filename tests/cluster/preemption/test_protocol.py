@@ -22,9 +22,9 @@ CPU = "requests.cpu"
 LONG = 3600
 
 
-async def test_workloads_give_a_loan_back(podgate, new_pool):
+async def test_workloads_give_a_loan_back(podgate, make_pool):
     async def from_a_deployment():
-        pool = await (await new_pool()).lend(3)
+        pool = await (await make_pool()).lend(3)
         pods = await pool.start("Deployment", 3)
         assert all(annotation(pod, names.BORROWED_ANNOTATION) for pod in pods)
         await pool.owner.create("preemptor", cpu="1")
@@ -39,7 +39,7 @@ async def test_workloads_give_a_loan_back(podgate, new_pool):
         await workloads.until_pods(pool.borrower, "job", "Running", 3)
 
     async def from_a_job():
-        pool = await (await new_pool()).lend(1)
+        pool = await (await make_pool()).lend(1)
         (victim,) = await pool.start("Job", 1, annotations=pools.LINGERS)
         await pool.owner.create("preemptor", cpu="1")
         await pool.evicted(jobs.name(victim))
@@ -51,7 +51,7 @@ async def test_workloads_give_a_loan_back(podgate, new_pool):
         assert await jobs.ends(pool.borrower) == ("Complete", 1, 0)
 
     async def from_a_gang():
-        pool = await (await new_pool()).lend(3)
+        pool = await (await make_pool()).lend(3)
         victims = await pool.start("gang", 3)
         await pool.owner.create("preemptor", cpu="1")
         await pool.evicted(*names_of(victims))
@@ -63,14 +63,14 @@ async def test_workloads_give_a_loan_back(podgate, new_pool):
         assert await jobs.ends(pool.borrower) == ("Complete", 3, 0)
 
     async def to_a_gang():
-        pool = await (await new_pool()).lend(3)
+        pool = await (await make_pool()).lend(3)
         await pool.borrow("stays", "second", "third")
         await jobs.create(pool.owner, size=2, gang=True, cpu="1")
         await jobs.pods(pool.owner, 2, jobs.runs)
         await pool.evicted("second", "third")
 
     async def to_a_deployment_from_a_deployment():
-        pool = await (await new_pool()).lend(12)
+        pool = await (await make_pool()).lend(12)
         pods = await pool.start("Deployment", 12)
         await workloads.apply(pool.owner, builders.deployment(replicas=10, cpu="1"))
         await jobs.pods(pool.owner, 10, jobs.runs)
@@ -78,7 +78,7 @@ async def test_workloads_give_a_loan_back(podgate, new_pool):
         assert len(await pool.seen("evicted")) == len(await pool.seen("told")) == 10
 
     async def though_a_rollout_has_replaced_the_pods():
-        pool = await (await new_pool()).lend(3, minRunSeconds=600)
+        pool = await (await make_pool()).lend(3, minRunSeconds=600)
         old, since = await pool.start("Deployment", 2), times.show_micro(time.time() - 900)
         admin = Tenant(pool.borrower.plane, pool.borrower.namespace)
         await jobs.annotate(admin, old, {names.RELEASED_ANNOTATION: since})
@@ -102,7 +102,7 @@ async def test_workloads_give_a_loan_back(podgate, new_pool):
     )
 
 
-async def test_a_notice_is_given_and_withdrawn(new_pool):
+async def test_a_notice_is_given_and_withdrawn(make_pool):
     async def told(pool, team, reason):
         """Return what `victim` is told, which its condition and both its Events must agree on."""
         pod = await pools.has_notice(team, "victim")
@@ -117,7 +117,7 @@ async def test_a_notice_is_given_and_withdrawn(new_pool):
         return why, times.parse(at)
 
     async def a_borrower_learns_nothing_of_the_owner():
-        pool = await (await new_pool()).lend(1, noticeSeconds=2)
+        pool = await (await make_pool()).lend(1, noticeSeconds=2)
         await pool.borrow("victim", annotations=pools.LINGERS)
         began = time.time()
         await pool.owner.create("preemptor", cpu="1")
@@ -133,7 +133,7 @@ async def test_a_notice_is_given_and_withdrawn(new_pool):
         assert not annotation(await pool.owner.get("preemptor"), names.PLAN_ANNOTATION)
 
     async def outranked_in(team):
-        pool = await new_pool()
+        pool = await make_pool()
         await pool.share("team", pool.teams, hard={CPU: 2}, preemption={"lowerPriority": True, "noticeSeconds": 2})
         await pool.teams[team].create("victim", cpu="1", **pools.priority(-1))
         await pool.teams[team].running("victim")
@@ -148,7 +148,7 @@ async def test_a_notice_is_given_and_withdrawn(new_pool):
         assert await outranked_in("borrower") == "to make room for a pod of its team, which has a higher priority"
 
     async def under_notice():
-        pool = await (await new_pool()).lend(2, noticeSeconds=LONG)
+        pool = await (await make_pool()).lend(2, noticeSeconds=LONG)
         await pool.borrow("older", "victim")
         await pool.owner.create("preemptor", cpu="1")
         await pools.has_notice(pool.borrower, "victim")
@@ -184,7 +184,7 @@ async def test_a_notice_is_given_and_withdrawn(new_pool):
         await pool.owner.waits("preemptor", "WaitingForQuota", "has no spec.preemption")
 
     async def a_whole_gang_is_spared():
-        pool = await (await new_pool()).lend(3, noticeSeconds=LONG)
+        pool = await (await make_pool()).lend(3, noticeSeconds=LONG)
         members = names_of(await pool.start("gang", 3))
         await pool.owner.create("preemptor", cpu="1")
         for name in members:
@@ -224,9 +224,9 @@ async def refuse_eviction(pool, pod):
     await eventually(is_in_force)
 
 
-async def test_nobody_is_evicted_in_vain(new_pool, kubernetes_minor):
+async def test_nobody_is_evicted_in_vain(make_pool, kubernetes_minor):
     async def a_refused_eviction_moves_the_choice():
-        pool = await (await new_pool()).lend(2)
+        pool = await (await make_pool()).lend(2)
         await pool.borrow("older", "pinned")
         await refuse_eviction(pool, "pinned")
         await pool.owner.create("preemptor", cpu="1")
@@ -236,7 +236,7 @@ async def test_nobody_is_evicted_in_vain(new_pool, kubernetes_minor):
         await pools.is_spared(pool.borrower, "pinned")
 
     async def one_refusal_spares_all_if_the_rest_are_too_few():
-        pool = await (await new_pool()).lend(2)
+        pool = await (await make_pool()).lend(2)
         await pool.borrow("pinned", "newer")
         await refuse_eviction(pool, "pinned")
         await pool.owner.create("preemptor", cpu="2")
@@ -244,7 +244,7 @@ async def test_nobody_is_evicted_in_vain(new_pool, kubernetes_minor):
         await pool.disturbed_nobody()
 
     async def a_budget_that_comes_during_the_notice_holds():
-        pool = await (await new_pool()).lend(2, noticeSeconds=3)
+        pool = await (await make_pool()).lend(2, noticeSeconds=3)
         await pool.start("Job", 2)
         await pool.owner.create("preemptor", cpu="2")
         await pool.owner.waits("preemptor", "Preempting")
@@ -253,7 +253,7 @@ async def test_nobody_is_evicted_in_vain(new_pool, kubernetes_minor):
         await pool.evicted()
 
     async def a_preemptor_could_not_be_released():
-        pool = await (await new_pool()).lend(1)
+        pool = await (await make_pool()).lend(1)
         await pool.borrow("borrowed")
         async with refusing_updates(Tenant(pool.owner.plane, pool.owner.namespace), "preemptor"):
             await pool.owner.create("preemptor", cpu="1")
@@ -262,7 +262,7 @@ async def test_nobody_is_evicted_in_vain(new_pool, kubernetes_minor):
 
     async def a_waiter_never_preempts():
         never = {"metadata": {"name": "never"}, "value": 2, "preemptionPolicy": "Never"}
-        pool = await (await new_pool()).lend(1, lowerPriority=True)
+        pool = await (await make_pool()).lend(1, lowerPriority=True)
         await pool.admin.create(pools.PRIORITY_CLASSES, never)
         await pool.borrow("borrowed")
         await eventually(lambda: succeeds(pool.owner.create("patient", cpu="1", priorityClassName="never")))
@@ -270,13 +270,13 @@ async def test_nobody_is_evicted_in_vain(new_pool, kubernetes_minor):
         await pool.disturbed_nobody()
 
     async def a_quota_is_lowered():
-        pool = await (await new_pool()).lend(3)
+        pool = await (await make_pool()).lend(3)
         await pool.borrow("first", "second", "third")
         await pool.lend(1)
         await is_left_alone(pool)
 
     async def a_pod_is_resized():
-        pool = await (await new_pool()).lend(2)
+        pool = await (await make_pool()).lend(2)
         await pool.borrow("borrowed")
         await pool.owner.create("grows", cpu="1")
         await pool.owner.running("grows")
@@ -308,8 +308,8 @@ async def is_left_alone(pool):
     await pool.disturbed_nobody()
 
 
-async def test_observe_mode_evicts_nobody_and_withdraws_a_notice(new_pool, settings):
-    pool = await (await new_pool()).lend(2, noticeSeconds=LONG)
+async def test_observe_mode_evicts_nobody_and_withdraws_a_notice(make_pool, settings):
+    pool = await (await make_pool()).lend(2, noticeSeconds=LONG)
     await pool.borrow("older", "victim")
     await pool.owner.create("earlier", cpu="1")
     await pools.has_notice(pool.borrower, "victim")

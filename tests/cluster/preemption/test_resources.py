@@ -23,16 +23,16 @@ async def takes_back(pool, asks, *, unrelated=True):
     await pool.evicted("victim")
 
 
-async def test_gpus_pods_and_a_rules_units(client, new_pool):
+async def test_gpus_pods_and_a_rules_units(client, make_pool):
     async def gpus():
-        await takes_back(await (await new_pool()).lend(4, f"requests.{pools.GPU}"), dra.requesting(pools.GPU, 2))
+        await takes_back(await (await make_pool()).lend(4, f"requests.{pools.GPU}"), dra.requesting(pools.GPU, 2))
 
     async def pods():
-        await takes_back(await (await new_pool()).lend(2, "pods"), {}, unrelated=False)
+        await takes_back(await (await make_pool()).lend(2, "pods"), {}, unrelated=False)
 
     async def pod_objects():
         """A victim is Failed for a moment before it goes, and counts for that long. That costs no further victim."""
-        pool = await (await new_pool()).lend(3, "count/pods")
+        pool = await (await make_pool()).lend(3, "count/pods")
         await pool.borrow("oldest", "older")
         await pool.borrow("newest", annotations={kubelet.SLOW_STOP_ANNOTATION: "true"})
         await pool.owner.create("first")
@@ -47,17 +47,17 @@ async def test_gpus_pods_and_a_rules_units(client, new_pool):
         key, labels = "requests.example.com/seats", {"app": "solver"}
         await client.create(resources.USAGE_RULES, usage_rule(podSelector={"matchLabels": labels}, charge={key: "3"}))
         await status_of(client, resources.USAGE_RULES, "rule", Ready="True")
-        await takes_back(await (await new_pool()).lend(6, key), {"labels": labels})
+        await takes_back(await (await make_pool()).lend(6, key), {"labels": labels})
 
     await pools.run_all([gpus, pods, pod_objects, seats])
 
 
 @pytest.mark.kubernetes("1.34")
-async def test_devices(client, new_pool):
+async def test_devices(client, make_pool):
     await create(client, dra.device_class("gpu"), dra.resource_slice("gpu.example.com", "node", 16))
 
     async def with_templates(amount):
-        pool = await (await new_pool()).lend(amount, dra.key())
+        pool = await (await make_pool()).lend(amount, dra.key())
         await create(client, *(dra.template("gpu", namespace=team.namespace) for team in pool.teams.values()))
         return pool
 

@@ -29,9 +29,9 @@ async def fill_annotations(team, name):
     await team.patch(name, {"metadata": {"annotations": {"a": "x" * (ANNOTATION_BYTES - used - 1)}}})
 
 
-async def test_nobody_dodges_or_stalls(new_pool, traffic):
+async def test_nobody_dodges_or_stalls(make_pool, traffic):
     async def victims_that_are_edited_all_the_time():
-        pool = await (await new_pool()).lend(2)
+        pool = await (await make_pool()).lend(2)
         victims = await pool.start("gang", 2)
         traffic.intercept([pool.borrower], editing(pool.borrower))
         await pool.owner.create("preemptor", cpu="2")
@@ -42,7 +42,7 @@ async def test_nobody_dodges_or_stalls(new_pool, traffic):
         assert await jobs.ends(pool.borrower) == ("Complete", 2, 0)
 
     async def a_preemptor_that_is_edited_all_the_time_keeps_no_victim_from_another():
-        pool, edited = await (await new_pool()).lend(1), asyncio.Event()
+        pool, edited = await (await make_pool()).lend(1), asyncio.Event()
         await pool.borrow("victim")
         edit = editing(pool.owner)
 
@@ -58,7 +58,7 @@ async def test_nobody_dodges_or_stalls(new_pool, traffic):
         await pool.owner.running("calm")
 
     async def victims_with_no_room_for_an_annotation():
-        pool = await (await new_pool()).lend(2, noticeSeconds=3600)
+        pool = await (await make_pool()).lend(2, noticeSeconds=3600)
         victims = pools.names_of(await pool.start("gang", 2))
         for name in victims:
             await fill_annotations(pool.borrower, name)
@@ -74,7 +74,7 @@ async def test_nobody_dodges_or_stalls(new_pool, traffic):
         await pool.evicted(*victims)
 
     async def a_gang_that_grows_as_it_is_told():
-        pool = await (await new_pool()).lend(3)
+        pool = await (await make_pool()).lend(3)
         member = {"labels": {names.GROUP_LABEL: "g"}, "annotations": {names.GROUP_SIZE_ANNOTATION: "2"}}
         await pool.borrower.burst(2, cpu="1", **member)
         await jobs.pods(pool.borrower, 2, jobs.runs)
@@ -91,7 +91,7 @@ async def test_nobody_dodges_or_stalls(new_pool, traffic):
         await pool.owner.running("preemptor")
 
     async def a_slow_namespace_holds_up_no_other():
-        pool, answers, held = await (await new_pool("owner", "borrower", "slow")).lend(21), asyncio.Event(), set()
+        pool, answers, held = await (await make_pool("owner", "borrower", "slow")).lend(21), asyncio.Event(), set()
         await pool.borrow("victim")
         await pool.slow.burst(20, cpu="1")
         await jobs.pods(pool.slow, 20, jobs.runs)
@@ -125,9 +125,9 @@ async def test_nobody_dodges_or_stalls(new_pool, traffic):
     )
 
 
-async def test_the_first_eviction_is_the_third_round_trip(new_pool, traffic):
+async def test_the_first_eviction_is_the_third_round_trip(make_pool, traffic):
     async def requests_for(victims, dry_runs):
-        pool, steps, together = await (await new_pool()).lend(victims), [], asyncio.Barrier(1 + dry_runs)
+        pool, steps, together = await (await make_pool()).lend(victims), [], asyncio.Barrier(1 + dry_runs)
         await pool.borrow(*(f"victim{number}" for number in range(victims)))
 
         async def note(step, pod, call):

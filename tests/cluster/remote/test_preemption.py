@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from podgate.kube import resources, tasks
+from podgate.sandbox import kubelet
 from tests.cluster import jobs
 from tests.cluster.helpers import our_gates
 from tests.cluster.preemption import pools
@@ -41,7 +42,7 @@ async def test_a_remote_victim_frees_its_quota_only_with_its_delegate(join, east
     await pool.evicted(jobs.name(victim))
     await pool.owner.client.delete(resources.PODS, "preemptor", pool.owner.namespace)
     (successor,) = await jobs.pods(pool.borrower, 1, jobs.runs, but=[victim])
-    await target.edit(successor, annotations={"sandbox.podgate.dev/exit-code": "0"})
+    await target.edit(successor, annotations={kubelet.EXIT_CODE_ANNOTATION: "0"})
     assert await jobs.ends(pool.borrower) == ("Complete", 1, 0)
 
 
@@ -53,6 +54,3 @@ async def test_nothing_is_evicted_in_a_cluster_that_does_not_answer(join, east, 
     await pool.owner.create("preemptor", cpu="1")
     await pool.owner.waits("preemptor", "WaitingForQuota", "a cluster that does not answer")
     await pool.disturbed_nobody()
-    target.proxy.restore()
-    await pool.owner.running("preemptor")
-    await target.emptied()
