@@ -388,6 +388,10 @@ class Cache:
             requests, info, takes = loads.requests_of(pod.cost), self.info_of(pod), self.claims.takes(pod)
             load = Load(requests, pod.node, live.cluster, info, stuck, takes, priority=pod.priority)
         self.fleet.set_load(pod.uid, load)
+        is_on_its_way = live and pod.alive and not (pod.node or stuck)
+        self.fleet.set_on_its_way(
+            pod.uid, live and live.cluster, self.claims.yet_to_take(pod) if is_on_its_way else None
+        )
         if pod.owner and pod.owner_kind == "ReplicaSet":
             self.rolling_updates.set_pod(namespace, pod.owner, pod.uid, live)
         if self.ledger.set_unreadable(namespace, pod.uid, bool(live and pod.problem)):

@@ -48,6 +48,7 @@ class Controller:
             lease,
             certificates,
             lambda: self._leader is not None and self._leader.caught_up,
+            lambda: self._leader.scheduler if self._leader else None,
         )
 
     @property
@@ -64,7 +65,9 @@ class Controller:
 
     async def metrics(self) -> bytes:
         if (leader := self._leader) and leader.caught_up:
-            return await metrics_page.page(leader.scheduler, leader.reporter.troubles(), True, leader.resource_seconds)
+            return await metrics_page.page(
+                leader.scheduler, leader.reporter.troubles(), True, leader.resource_seconds, leader.unmet_guarantees
+            )
         return await metrics_page.page(None, (), leading=False)
 
     async def run(self) -> None:

@@ -12,6 +12,7 @@ from podgate.controller.manager import migration
 from podgate.controller.manager.informers import Informers
 from podgate.controller.reconcilers import pod_records, policy_pruning, policy_revisions, recount, ungated
 from podgate.controller.reconcilers.bindings import BindingReconciler
+from podgate.controller.reconcilers.loan_marks import LoanMarks
 from podgate.controller.reconcilers.orphaned_pods import OrphanedPods
 from podgate.controller.reconcilers.outdated.reconciler import OutdatedPods
 from podgate.controller.reconcilers.resize.capped import CappedNamespaces
@@ -30,6 +31,7 @@ from podgate.controller.status.pod_conditions import PodConditions
 from podgate.controller.status.quota_status import QuotaReporter
 from podgate.controller.status.resource_seconds import ResourceSeconds
 from podgate.controller.status.resource_status import Reporter
+from podgate.controller.status.unmet_guarantees import UnmetGuarantees
 from podgate.kube import tasks
 from podgate.kube.client import Client
 from podgate.kube.lease import Lease
@@ -62,6 +64,7 @@ class Leader:
         self.quotas = QuotaReporter(client, scheduler, informers)
         self.policy_revisions = policy_revisions.Recorder(client, cache, informers)
         self.resource_seconds = ResourceSeconds(cache)
+        self.unmet_guarantees = UnmetGuarantees(scheduler)
         self._cache = cache
         self._wake = wake
         self._lease = lease
@@ -99,6 +102,7 @@ class Leader:
             "bindings": BindingReconciler(cache, informers.bindings, misplaced_pods, is_busy, progress).run,
             "policy pruning": partial(policy_pruning.run, client, cache, informers),
             "pod records": partial(pod_records.run, client, cache),
+            "loan marks": LoanMarks(client, scheduler, may_write, is_busy).run,
             "outdated pods": OutdatedPods(client, scheduler, informers, may_write).run,
             "orphaned pods": OrphanedPods(client, cache, may_write).run,
             "ungated pods": partial(ungated.report, client, cache),

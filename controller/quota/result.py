@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from podgate.api.names import Reason
+from podgate.controller.quota.cause import Cause
 from podgate.controller.quota.fit import Shortfall
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.core import unstated, words
@@ -41,6 +42,8 @@ class Wait:
     """The resources that `unstated_in` caps, and that some container does not state."""
     retry_at: float = math.inf
     """When the answer may change with no event, as when a pod's minimum run ends."""
+    cause: Cause = Cause.OTHER
+    """For a pod that may evict, what is in its way."""
 
     @property
     def message(self) -> str:
