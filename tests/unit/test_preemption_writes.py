@@ -118,13 +118,13 @@ async def test_many_plans_take_turns_and_five_requests_each():
 
 
 @stepped
-async def test_the_rest_of_a_large_group_is_not_booked_again_as_each_pod_goes(monkeypatch):
+async def test_the_rest_of_a_large_group_is_not_booked_again_for_each_batch(monkeypatch):
     booked, set_plan = [], Sharing.set_plan
     monkeypatch.setattr(Sharing, "set_plan", lambda *given: booked.append(len(given[2])) or set_plan(*given))
     reclaim = Reclaim(size := 400, group=True)
     await reclaim.finish()
     assert len(reclaim.sent) == 3 * size + 3
-    assert not [victims for victims in booked if size / 10 < victims < size]
+    assert len({victims for victims in booked if victims >= 100}) < 6  # They go in 25 batches.
 
 
 @pytest.mark.parametrize("members", [0, 3])

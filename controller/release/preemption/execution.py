@@ -85,6 +85,8 @@ class Execution:
             return _RETRY_SECONDS if self._staying() else math.inf
         if (rest_of_notice := (self._evict_at or 0) - now()) > 0:
             return rest_of_notice
+        if self._scheduler.preemptions.plans.ahead_of(plan):  # It counts on their victims, who may yet be spared.
+            return math.inf
         await self._evict(needs_dry_run=not is_fresh)
         return _LAG_SECONDS
 
@@ -187,12 +189,12 @@ class Execution:
 
     async def _is_confirmed(self) -> bool:
         """Have the plan checked against what is known now. It must still be the one that was stored and told."""
-        plan, reviews = self._plan, self._plan.reviews
+        plans, plan, reviews = self._scheduler.preemptions.plans, self._plan, self._plan.reviews
         self.reviewed.clear()
-        self._scheduler.preemptions.plans.look_at(plan)
+        plans.look_at(plan)
         await tasks.pause(self.reviewed, _RETRY_SECONDS)
         is_same = self._stored == plan.record and all(pod.uid in self._told for pod in self._victims())
-        return plan.reviews > reviews and self._stands() and is_same
+        return plan.reviews > reviews and self._stands() and is_same and not plans.ahead_of(plan)
 
     async def _begin(self, unit: list[Pod]) -> None:
         """Evict a unit's first pod. A group's size goes on its members before, so that `Leftovers` evicts the rest."""

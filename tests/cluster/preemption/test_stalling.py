@@ -114,8 +114,30 @@ async def test_nobody_dodges_or_stalls(make_pool, traffic):
             answers.set()
         await jobs.pods(pool.owner, 21, jobs.runs)
 
+    async def a_plan_that_counts_on_a_slow_ones_victim_waits_for_it():
+        pool, answers = await (await make_pool()).lend(5), asyncio.Event()
+        await pool.borrow("oldest", "small")
+        await pool.borrow("large", cpu="3")
+
+        async def hold(step, pod, call):
+            if pod == "large":
+                await answers.wait()
+
+        traffic.intercept([pool.borrower], hold)
+        try:
+            await pool.owner.create("first", cpu="1")
+            await pool.owner.waits("first", "Preempting")
+            await pool.owner.create("second", cpu="3")
+            await pools.event(pool.borrower, "small", "PreemptionNotice")  # With no wait it would follow the eviction.
+            await pool.evicted()
+        finally:
+            answers.set()
+        await jobs.pods(pool.owner, 2, jobs.runs)
+        await pool.evicted("small", "large")
+
     await pools.run_all(
         [
+            a_plan_that_counts_on_a_slow_ones_victim_waits_for_it,
             victims_that_are_edited_all_the_time,
             a_preemptor_that_is_edited_all_the_time_keeps_no_victim_from_another,
             victims_with_no_room_for_an_annotation,
