@@ -11,6 +11,7 @@ from podgate.api import names
 from podgate.controller.cache.sharing import Sharing
 from podgate.controller.release.preemption import notices
 from podgate.controller.release.preemption.evictor import PreemptionEvictor
+from podgate.core import times
 from podgate.core.preemption import Notice, read_notice
 from podgate.kube import errors
 from tests.unit import sharing_model
@@ -134,7 +135,8 @@ def test_a_notice_can_be_read_from_its_condition(members):
     assert read_notice({}, {}) is None
 
 
-def test_a_victim_that_has_stopped_and_not_gone_costs_no_further_one():
+@pytest.mark.parametrize(("phase", "grace"), [("Failed", 30), ("Running", 0)])
+def test_a_victim_that_has_stopped_and_not_gone_costs_no_further_one(phase, grace):
     world = SharingWorld("a", "b")
     world.share("pool", "ab", hard={"count/pods": 2}, preemption={})
     world.share("a", "a", guaranteed={"count/pods": 2})
@@ -142,6 +144,7 @@ def test_a_victim_that_has_stopped_and_not_gone_costs_no_further_one():
     world.running("victim", "b", age=1)
     world.waiter("waiter", "a")
     world.decide()
-    world.terminate("victim")
-    world.store(world.bodies["victim"] | {"status": {"phase": "Failed"}})
+    body = world.bodies["victim"]
+    deleted = {"deletionTimestamp": times.show(world.now + grace), "deletionGracePeriodSeconds": grace}
+    world.store(body | {"metadata": body["metadata"] | deleted, "status": {"phase": phase}})
     assert (world.decide(), world.plans()) == ([], {"waiter": []})

@@ -142,18 +142,26 @@ class Execution:
     # 2. The notice.
 
     async def _give_notice(self) -> bool:
-        """Return whether it has just begun. Its end is fixed then, so a pod that joins a group cannot put it off."""
+        """Return whether it has just begun.
+
+        Its end is fixed once all have been told. So a failed write shortens no notice, and a pod that joins a group
+        later cannot put it off.
+        """
         untold, is_fresh = [pod for pod in self._victims() if pod.uid not in self._told], self._evict_at is None
-        if not untold:
+        if not (untold or (is_fresh and self._told)):
             return False
-        if self._evict_at is None:  # A notice that the pods have from an earlier plan or leader goes on.
-            latest = self._cache.clock() + self._notice_seconds(untold)
-            self._evict_at = max(min(pod.notice.evict_at, latest) if pod.notice else latest for pod in untold)
-        evict_at = self._evict_at
+        evict_at = self._end_of_notice(untold) if self._evict_at is None else self._evict_at
         is_over = evict_at <= self._cache.clock()  # Then a group's size can go into the same write.
         sizes = {pod.uid: len(unit) for unit in self._units() if is_over and len(unit) > 1 for pod in unit}
         await in_batches(lambda pod: self._tell(pod, Notice(evict_at, sizes.get(pod.uid, 0))), untold)
+        self._evict_at = evict_at
         return is_fresh
+
+    def _end_of_notice(self, untold: list[Pod]) -> float:
+        """A notice that a pod has from an earlier try, plan or leader goes on."""
+        latest = self._cache.clock() + self._notice_seconds(untold)
+        ends = [min(pod.notice.evict_at, latest) if pod.notice else latest for pod in untold]
+        return max(ends + [notice.evict_at for notice in self._told.values()])
 
     async def _tell(self, victim: Pod, notice: Notice) -> None:
         if not self._is_victim(victim.uid):

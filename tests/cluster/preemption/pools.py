@@ -149,7 +149,7 @@ class Pool:
         """Wait until just these have been evicted."""
 
         async def check():
-            assert set(await self.seen("evicted")) == set(pods)
+            assert (seen := set(await self.seen("evicted"))) == set(pods), f"evicted {seen}, expected {set(pods)}"
             return True
 
         await eventually(check)
