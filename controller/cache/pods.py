@@ -219,7 +219,8 @@ def read(body: Json, previous: Pod | None = None, now: float = 0, minor: int | N
     asked = gated.placement.resolved if gated and gated.placement else resolved
     created = times.parse(metadata["creationTimestamp"])
     released = times.parse_or_none(annotations.get(names.RELEASED_ANNOTATION)) if believed else None
-    notice, is_judged = preemption.read_notice(annotations), entered in entry.JUDGED
+    notice = preemption.read_notice(annotations, fields.condition(body, names.NOTICE_CONDITION))
+    is_judged = entered in entry.JUDGED
     return Pod(
         uid=metadata["uid"],
         namespace=sys.intern(metadata["namespace"]),

@@ -245,7 +245,9 @@ class Sharing:
         """Return whether the pod is in a unit now."""
         pod = self._cache.pods.get(uid)
         if pod is None or pod.namespace not in self.fill.teams or pod.is_over(self._cache.clock()):
-            self.outlook.set(uid, None)
+            is_going = pod and pod.namespace in self.fill.teams and pod.charged_until is not None
+            # One that has stopped, or is past its grace period, still counts in count/pods until it is removed.
+            self.outlook.set(uid, self._cache.charge_of(pod) if pod and is_going else None, -1)
             return self._set_member(uid, None, None)
         charge, group, times = self._cache.ledger.charges_in(pod.namespace).get(uid), self._group_key(pod), 0
         if charge is None and pod.alive and (nomination := self.nominees.get(uid)):

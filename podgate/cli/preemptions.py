@@ -7,7 +7,7 @@ from podgate.api.raw import Json
 from podgate.cli import show
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
-from podgate.controller.release.preemption.writes import PRIORITY, RECLAIM
+from podgate.controller.release.preemption.notices import PRIORITY, RECLAIM
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.core import quantity, times
 

@@ -1,16 +1,18 @@
 """The annotations in which a preemption is recorded, so that a new leader can go on with it."""
 
 import json
+import re
 from typing import NamedTuple
 
 from pydantic_core import from_json
 
 from podgate.api import names
-from podgate.api.raw import Labels
+from podgate.api.raw import Json, Labels
 from podgate.core import times
 
 _MOST_VICTIMS = 4000
 """As many UIDs as leave room for a pod's other annotations. A new leader works the rest of a larger plan out again."""
+_NOTICE = re.compile(r"it will be evicted from (\S+), .*?(?:; all ([0-9]{1,9}) pods of its group go)?")
 
 
 class StoredPlan(NamedTuple):
@@ -49,8 +51,10 @@ def read_plan(annotations: Labels) -> StoredPlan | None:
         return StoredPlan((), 0)
 
 
-def read_notice(annotations: Labels) -> Notice | None:
+def read_notice(annotations: Labels, condition: Json | None = None) -> Notice | None:
+    """A pod whose annotations are full has only the condition, which gives the time rounded down to a second."""
     if (text := annotations.get(names.EVICT_AT_ANNOTATION)) is None:
-        return None
+        found = _NOTICE.fullmatch(condition.get("message", "")) if condition else None
+        return Notice((times.parse_or_none(found[1]) or 0) + 1, int(found[2] or 0)) if found else None
     members = annotations.get(names.EVICTING_ANNOTATION, "")
     return Notice(times.parse_or_none(text) or 0, int(members) if members.isdecimal() and len(members) < 10 else 0)

@@ -20,6 +20,8 @@ from podgate.core.preemption import StoredPlan
 from podgate.core.signal import Signal
 
 _OFFERED_AT_A_TIME = 16
+_MANY_VICTIMS = 100
+_REST_PER_VICTIM = 0.002
 _NUMBERS = itertools.count()
 
 
@@ -162,14 +164,25 @@ class Plans(dict[str, Plan]):
             self._suspend(plan)
         else:
             left = {uid: None for uid in plan.victims if self._is_charged(uid)}
-            if plan not in self._in_force or len(left) < len(plan.victims):
-                self._unbook(plan)
+            if plan not in self._in_force:
                 plan.victims = left
                 self._book(plan)
                 self.look_at(plan)
+            elif gone := plan.victims.keys() - left.keys():  # The others stay as booked: a group may have thousands.
+                plan.victims = left
+                self._sharing.set_plan((), list(gone), None)
+                self._look_soon(plan)
             elif not any(map(self._sharing.would_stay, left)):  # Their grace periods are known now.
-                self.look_at(plan)
+                self._look_soon(plan)
             self._keep(plan, plan.stage)
+
+    def _look_soon(self, plan: Plan) -> None:
+        """A check takes time for each victim, so a large plan is not checked again for each one that goes."""
+        if len(plan.victims) < _MANY_VICTIMS:
+            self.look_at(plan)
+        else:
+            moment = self._cache.clock() + len(plan.victims) * _REST_PER_VICTIM
+            self._queue.deadlines.advance((self.look_at, plan), moment)
 
     def _is_charged(self, uid: str) -> bool:
         pod = self._cache.pods.get(uid)
