@@ -3,11 +3,10 @@
 from podgate.api import names
 from podgate.api.raw import Json
 
-_CAPACITY = {"cpu": "64", "memory": "256Gi", "pods": "110"}
 
-
-def node(name: str, pool: str) -> Json:
-    status = {"capacity": _CAPACITY, "allocatable": _CAPACITY, "conditions": [{"type": "Ready", "status": "True"}]}
+def node(name: str, pool: str, *, cpus: int = 64, pods: int = 110) -> Json:
+    capacity = {"cpu": str(cpus), "memory": "256Gi", "pods": str(pods)}
+    status = {"capacity": capacity, "allocatable": capacity, "conditions": [{"type": "Ready", "status": "True"}]}
     return {"metadata": {"name": name, "labels": {"pool": pool}}, "status": status}
 
 

@@ -4,11 +4,11 @@ import asyncio
 import json
 import sys
 
-from benchmarks.in_process import decisions, start_up
+from benchmarks.in_process import decisions, sharing, start_up
 from benchmarks.in_process.stage import Stage
 from podgate.controller.manager import controller, memory  # noqa: F401  # The whole controller takes memory, kopf too.
 
-_SCENARIOS = {"start-up": start_up.start_up, "standby": start_up.standby, **decisions.SCENARIOS}
+_SCENARIOS = {"start-up": start_up.start_up, "standby": start_up.standby, **decisions.SCENARIOS, **sharing.SCENARIOS}
 
 
 async def _run(name: str, size: int) -> dict[str, float]:

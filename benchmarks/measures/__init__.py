@@ -3,7 +3,19 @@
 from collections.abc import Awaitable, Callable
 
 from benchmarks.harness import Rig
-from benchmarks.measures import bystander, creation, decisions, drain, flood, latency, placement, remote, scale, writes
+from benchmarks.measures import (
+    bystander,
+    creation,
+    decisions,
+    drain,
+    flood,
+    latency,
+    placement,
+    preemption,
+    remote,
+    scale,
+    writes,
+)
 from benchmarks.results import Result
 
 MEASURES: dict[str, Callable[[Rig], Awaitable[list[Result]]]] = {
@@ -17,6 +29,9 @@ MEASURES: dict[str, Callable[[Rig], Awaitable[list[Result]]]] = {
     "flood": flood.measure,
     "placement": placement.measure,
     "remote": remote.measure,
+    "eviction": preemption.measure_eviction,
+    "shared-drain": preemption.measure_drain,
+    "planning": preemption.measure_planning,
     "decisions": decisions.measure,
     "standby": decisions.measure_standby,
     "scale": scale.measure,

@@ -13,7 +13,8 @@ ROOT = Path(__file__).parents[2]
 async def test_the_measures_run_and_a_pod_that_does_not_wait_gets_one_write(tmp_path):
     chart = tmp_path / "chart.svg"
     flags = ["--pods", "20", "--rounds", "1", "--chart", str(chart)]
-    command = [sys.executable, "-m", "benchmarks", "drain", "writes", "scale", "decisions", "standby", *flags]
+    measures = ["drain", "writes", "scale", "decisions", "standby", "eviction", "shared-drain", "planning"]
+    command = [sys.executable, "-m", "benchmarks", *measures, *flags]
     result = await processes.run(command, env={"PYTHONPATH": str(ROOT)})
     assert result.returncode == 0, result.stderr
     found = {each["name"]: each for each in json.loads(result.stdout.splitlines()[-1])["results"]}
