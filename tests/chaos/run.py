@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ssl
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,17 +15,20 @@ from podgate.api.raw import dig
 from podgate.kube import resources, tasks
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.waiting import eventually
-from tests.chaos import faults, rig, workload
+from tests.chaos import faults, lending, rig, workload
 from tests.chaos.books import Books, Pod
 from tests.chaos.faults import Fault, Saboteur
 from tests.chaos.gangs import Gangs
+from tests.chaos.history import History
 from tests.chaos.jobs import TIMEOUT_SECONDS, JobUsers
 from tests.chaos.observer import Observer
+from tests.chaos.preemptions import Verdict
 from tests.chaos.rig import PATIENCE_SECONDS, REMOTE, Rig
 from tests.chaos.workload import Workload
 
 _FAULTS_IN_A_VOLLEY = 10
 _RELEASES_BETWEEN_VOLLEYS = 5
+_NOTICE_AWAITED_SECONDS = 5
 
 
 class Report(NamedTuple):
@@ -34,31 +38,34 @@ class Report(NamedTuple):
 
 
 async def run(seed: int, count: int, bystanders: int, logs: Path, say: Callable[[str], None]) -> Report:
-    random, books = Random(seed), Books(workload.CAPS, rig.NODES)
+    random, books = Random(seed), Books((*workload.CAPS, *lending.CAPS), rig.NODES)
     async with rig.start(logs) as stage:
-        gangs = Gangs(TIMEOUT_SECONDS)
+        gangs, history = Gangs(TIMEOUT_SECONDS), History(lending.TEAMS)
 
         def see_home(present: Sequence[Pod], gone: Sequence[Pod], now: float) -> None:
             books.see_home(present, gone, now)
-            gangs.see(present, gone)
+            history.see(present, gone, time.time())
+            gangs.see(_outside_the_teams(present), _outside_the_teams(gone))
 
         home = Observer(*_access(stage.home), workload.LABEL, see_home)
         remote = Observer(*_access(stage.remote), names.SOURCE_UID_LABEL, books.see_remote)
         users, saboteur = Workload(stage, books, home), Saboteur(stage, books, random)
         job_users = JobUsers(stage.home.client, books, gangs, home, users)
-        await users.prepare(bystanders)
+        teams = lending.Teams(stage, history, home, users)
+        await tasks.together(users.prepare(bystanders), teams.prepare())
         await job_users.prepare()
         async with tasks.background(home.run(), remote.run()):
-            churn = asyncio.create_task(tasks.together(job_users.run(seed), users.run(seed)))
+            churn = asyncio.create_task(tasks.together(job_users.run(seed), users.run(seed), teams.run(seed)))
             try:
-                await _inject(faults.plan(random, count), saboteur, books, say)
+                await _inject(faults.plan(random, count), saboteur, books, history, say)
                 users.stopping = True
-                violations = await _calm_down(stage, users, churn, books)
+                violations = await _calm_down(stage, users, teams, churn, books)
             finally:
                 await tasks.cancel(churn)
         lease = await stage.home.client.get(resources.LEASES, names.LEASE, names.NAMESPACE)
 
     overshoots = [str(each) for each in books.overshoots if not each.is_due_to(saboteur.late)]
+    verdict = Verdict(history, lending.RULES)
     figures = {
         "pods": users.made["all"],
         "pods in groups": users.made["grouped"],
@@ -66,7 +73,9 @@ async def run(seed: int, count: int, bystanders: int, logs: Path, say: Callable[
         "Jobs": users.made["jobs"],
         "Jobs that are gangs": users.made["gangs"],
         "Jobs that timed out": gangs.timed_out,
-        "pods evicted": gangs.evicted,
+        "pods that the timeout evicted": gangs.evicted,
+        "workloads of teams with guarantees": users.made["borrowing workloads"],
+        **verdict.counts,
         "releases": books.releases,
         "runs at home": sum(REMOTE not in nodes.values() for nodes in books.runs.values()),
         "runs in the remote cluster": sum(REMOTE in nodes.values() for nodes in books.runs.values()),
@@ -80,11 +89,21 @@ async def run(seed: int, count: int, bystanders: int, logs: Path, say: Callable[
         "pods and delegates left": len(books.pods) + len(books.delegates),
     }
     violations = [*overshoots, *books.second_runs(), *gangs.violations, *job_users.violations, *violations]
+    violations += [*teams.violations, *verdict.violations]
+    if not verdict.counts["pods preempted"]:
+        violations.append("no pod was preempted, so the run shows nothing about preemption")
+    if violations:
+        (logs / "teams.log").write_text(str(history))
     return Report(saboteur.struck, figures, violations)
 
 
-async def _inject(plan: list[Fault], saboteur: Saboteur, books: Books, say: Callable[[str], None]) -> None:
-    """Strike in volleys. Each waits until pods flow again, or it would hit a podgate that is doing nothing."""
+async def _inject(
+    plan: list[Fault], saboteur: Saboteur, books: Books, history: History, say: Callable[[str], None]
+) -> None:
+    """Strike in volleys. Each waits until pods flow again, or it would hit a podgate that is doing nothing.
+
+    It also waits a little for some victim to get notice, so that it hits a preemption that is under way.
+    """
     for start in range(0, len(plan), _FAULTS_IN_A_VOLLEY):
         wanted = books.releases + _RELEASES_BETWEEN_VOLLEYS
 
@@ -95,6 +114,9 @@ async def _inject(plan: list[Fault], saboteur: Saboteur, books: Books, say: Call
             await eventually(pods_flow, PATIENCE_SECONDS)
         except AssertionError:
             return  # The pods that are stuck will be reported.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_NOTICE_AWAITED_SECONDS):
+                await workload.until(lambda: any(pod.runs and pod.notice for pod in history[-1].pods.values()))
         async with asyncio.TaskGroup() as volley:
             for number, fault in enumerate(plan[start : start + _FAULTS_IN_A_VOLLEY], start + 1):
                 say(f"{number}/{len(plan)} {fault.victim}: {fault.kind}")
@@ -102,7 +124,9 @@ async def _inject(plan: list[Fault], saboteur: Saboteur, books: Books, say: Call
                 await asyncio.sleep(fault.pause)
 
 
-async def _calm_down(stage: Rig, users: Workload, churn: asyncio.Task[None], books: Books) -> list[str]:
+async def _calm_down(
+    stage: Rig, users: Workload, teams: lending.Teams, churn: asyncio.Task[None], books: Books
+) -> list[str]:
     """With the faults over, every pod must run and go, and leave no delegate and no use behind."""
 
     async def nothing_is_left() -> bool:
@@ -117,11 +141,16 @@ async def _calm_down(stage: Rig, users: Workload, churn: asyncio.Task[None], boo
     if not violations:
         try:
             await eventually(users.uses_nothing, PATIENCE_SECONDS)
+            await eventually(teams.uses_nothing, PATIENCE_SECONDS)
         except AssertionError as error:
             violations.append(f"use is not back at zero: {error}")
     if not churn.done() and not books.pods:
         violations.append("pods can no longer be created")
     return violations + stage.crashes
+
+
+def _outside_the_teams(pods: Sequence[Pod]) -> list[Pod]:
+    return [pod for pod in pods if pod["metadata"]["namespace"] not in lending.TEAMS]
 
 
 def _access(plane: ControlPlane) -> tuple[str, ssl.SSLContext]:

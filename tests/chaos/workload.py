@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from random import Random
 
@@ -48,7 +48,7 @@ class Workload:
         for cap in CAPS:
             spec: Json = {"hard": {"pods": str(cap.pods), "requests.cpu": str(cap.cpus)}}
             if cap is SHARED:
-                spec["namespaceSelector"] = {"matchLabels": {names.ENABLED_LABEL: "true"}}
+                spec["namespaceSelector"] = among(NAMESPACES)
             kind, namespace = _place_of(cap)
             await self._client.create(kind, {"metadata": {"name": cap.name, "namespace": namespace}, "spec": spec})
         metadata, spec = {"generateName": "bystander-", "namespace": "default"}, _spec(1) | {"schedulerName": "none"}
@@ -103,6 +103,10 @@ class Workload:
                 client, name = self._rig.remote.client, delegate["metadata"]["name"]
         with contextlib.suppress(errors.NotFound):
             await client.patch(PODS, name, {"metadata": {"annotations": {EXIT_CODE_ANNOTATION: "0"}}}, namespace)
+
+
+def among(namespaces: Sequence[str]) -> Json:
+    return {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces}]}
 
 
 def _place_of(cap: Cap) -> tuple[resources.Resource, str | None]:
