@@ -34,6 +34,8 @@ CAPS = (POOL, *(Cap(team, (team,), pods=7, cpus=7) for team in TEAMS))
 _PRIORITY_CLASSES = Resource("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
 _PRIORITIES = (0, 10, 20)
 _BUDGET_LABEL = "chaos.podgate.dev/budget"
+_SHIFT_SECONDS, _AWAY_SECONDS = 9, 3
+"""In each shift one team ends its work and stays away for a moment. The others borrow, and it comes back to reclaim."""
 _STOPPING_SECONDS = 1.5
 _POLL_SECONDS = 0.2
 _HOPELESS_SECONDS = 2
@@ -75,7 +77,7 @@ def _draw(random: Random) -> _Work:
         priority=random.choice(_PRIORITIES),
         is_slow=random.random() < 0.3,
         has_budget=kind is DEPLOYMENTS and random.random() < 0.5,
-        seconds=random.uniform(*random.choice([(0.5, 2), (8, 20)])),
+        seconds=random.uniform(*random.choice([(0.5, 2), (10, 25), (10, 25)])),
         gives_up=kind is not JOBS and random.random() < 0.25,
     )
 
@@ -90,6 +92,7 @@ class Teams:
         self._observer = observer
         self._others = others
         self._has_rested = False
+        self._began = time.monotonic()
 
     async def prepare(self) -> None:
         for value in _PRIORITIES:
@@ -113,6 +116,7 @@ class Teams:
         return True
 
     async def run(self, seed: int) -> None:
+        self._began = time.monotonic()
         async with tasks.background(self._stop_slow_pods()), asyncio.TaskGroup() as users:
             for team in TEAMS:
                 for number, first in enumerate(_FIRST):
@@ -143,7 +147,8 @@ class Teams:
             turn += 1
             await self._take_turn(team, f"{user}-{turn}", work or _draw(random))
             work = None
-            await self._pause(random.uniform(0, 3), lambda: self._others.stopping)
+            await self._pause(random.uniform(0, 1), lambda: self._others.stopping)
+            await until(lambda: not self._is_away(team))
 
     async def _take_turn(self, team: str, name: str, work: _Work) -> None:
         def is_whole() -> bool:
@@ -167,7 +172,7 @@ class Teams:
         await until(lambda: is_whole() or is_abandoned() or (time.monotonic() > end and is_hopeless()))
         was_kept = not is_hopeless()
         if is_whole():
-            await self._pause(work.seconds, lambda: self._has_rested)
+            await self._pause(work.seconds, lambda: self._has_rested or self._is_away(team))
         await until(lambda: self._has_rested or not self._others.stopping)
         if work.kind is JOBS and was_kept:
             await self._complete(team, name)
@@ -238,6 +243,10 @@ class Teams:
     async def _pause(self, seconds: float, is_cut_short: Callable[[], bool]) -> None:
         end = time.monotonic() + seconds
         await until(lambda: time.monotonic() > end or is_cut_short())
+
+    def _is_away(self, team: str) -> bool:
+        shift, second = divmod(time.monotonic() - self._began, _SHIFT_SECONDS)
+        return shift > 0 and team == TEAMS[int(shift) % len(TEAMS)] and second < _AWAY_SECONDS
 
     def _pods(self, workload: str | None = None) -> list[Record]:
         return [pod for pod in self._history[-1].pods.values() if not workload or pod.name.startswith(f"{workload}-")]
