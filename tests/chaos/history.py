@@ -148,7 +148,7 @@ def _read(pod: Pod) -> Record:
         released_at=released_at,
         running_since=_seconds(notes.get("running-since")) or released_at,
         plan=frozenset(json.loads(notes["preempting"])["victims"]) if "preempting" in notes else None,
-        notice=Notice(_seconds(told["lastTransitionTime"]), _seconds(notes["evict-at"]))
+        notice=Notice(_seconds(told.get("lastTransitionTime")), _seconds(notes["evict-at"]))
         if told and has_notice
         else None,
     )

@@ -88,9 +88,11 @@ class Verdict:
         pod, is_first = eviction.pod, eviction.pod.uid not in self._doomed
         if is_first:
             self._doomed |= dict.fromkeys(eviction.unit - self._doomed.keys(), eviction.number)
+        peers = (each for each in self._history[eviction.number - 1].pods.values() if each.uid in eviction.unit)
+        if (pod.notice is None or not all(each.has_started for each in peers)) and self._has_timed_out(eviction):
+            return
         if pod.notice is None:
-            if not self._has_timed_out(eviction):
-                yield f"no notice: {pod.name} was evicted without one"
+            yield f"no notice: {pod.name} was evicted without one"
             return
         self.counts["pods preempted"] += 1
         if eviction.at < pod.notice.evict_at:
@@ -106,7 +108,7 @@ class Verdict:
         yield from self._served_one(eviction)
 
     def _has_timed_out(self, eviction: _Eviction) -> bool:
-        """Whether a fault kept some pod of its unit from starting in time. That eviction has no notice."""
+        """Whether a fault kept some pod of its unit from starting in time. That eviction needs no notice."""
         due = eviction.pod.released_at + self._rules.start_timeout
         then = [moment for moment in self._history[: eviction.number] if moment.at <= due][-1]
         started = [pod for pod in then.pods.values() if pod.unit == eviction.pod.unit and pod.has_started]

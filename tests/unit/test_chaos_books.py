@@ -229,6 +229,12 @@ RIGHT = {
     .plan("bx1")
     .release("b1"),
     "a borrower that loses its room": full().warn("az1", "ax1", priority=1).evict("ax1").plan("az1").release("az1"),
+    "a start timeout during a notice": Story()
+    .create("a1")
+    .release("a1", phase="Pending")
+    .wait(3)
+    .tell("a1")
+    .evict("a1"),
     "a start timeout": Story().create("a1").release("a1", phase="Pending").wait(3).evict("a1"),
 }
 WRONG = [
