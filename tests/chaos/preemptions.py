@@ -177,21 +177,30 @@ class Verdict:
     def _booked(self, number: int, preemptor: Record, eviction: _Eviction) -> list[Record]:
         """Return the other waiters that the controller may have counted as running.
 
-        Those have a plan or a release that was decided before the eviction. A plan with no victims is stored late or
-        never, so as many waiters count as could have taken up the room of terminating pods that no plan names.
+        Those have a plan, or a write on its way that the room of this moment allows: a release that was decided before
+        the eviction, or a plan that was stored before it. A plan with no victims may never be stored, so any waiter
+        may have the room of terminating pods that no plan names.
         """
-        pods = self._history[number].pods.values()
-        waiting = [pod for pod in pods if pod.waits and pod.unit != preemptor.unit]
+        moment = self._history[number]
+        waiting = [pod for pod in moment.pods.values() if pod.waits and pod.unit != preemptor.unit]
+        plans = {pod.unit: pod.plan for pod in waiting if pod.plan is not None}
+        booked, named = [pod for pod in waiting if pod.unit in plans], set[str]().union(*plans.values())
         until_then = self._history[number : eviction.number]
-        units = {pod.unit for moment in until_then for pod in moment.pods.values() if pod.plan is not None}
-        units |= {pod.unit for pod in waiting if 0 < self._released_at[pod.uid] <= eviction.at}
-        booked = [pod for pod in waiting if pod.unit in units]
-        named = {uid for pod in pods if pod.waits for uid in pod.plan or ()}
-        room = cpus(pod for pod in pods if pod.is_terminating and pod.uid not in named)
-        for pod in sorted((pod for pod in waiting if pod.unit not in units), key=lambda pod: -pod.cpus):
-            if room > 0:
-                booked.append(pod)
+        later = {pod.unit for each in until_then for pod in each.changed if pod.plan is not None}
+        freed = cpus(pod for pod in moment.pods.values() if pod.runs and pod.uid in named)
+        named |= preemptor.plan or set()
+        terminating = cpus(pod for pod in moment.pods.values() if pod.is_terminating and pod.uid not in named)
+        room = self._rules.hard - moment.use + max(freed - cpus(booked), 0)
+        for pod in sorted(waiting, key=lambda pod: (pod.team != eviction.pod.team, -pod.cpus)):
+            if pod.unit in plans:
+                continue
+            if pod.cpus <= room and (pod.unit in later or 0 < self._released_at[pod.uid] <= eviction.at):
                 room -= pod.cpus
+            elif terminating > 0 and pod.cpus <= room:
+                room, terminating = room - pod.cpus, terminating - pod.cpus
+            else:
+                continue
+            booked.append(pod)
         return booked
 
     def _served_one(self, eviction: _Eviction) -> Iterator[str]:

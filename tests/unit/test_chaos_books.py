@@ -248,6 +248,16 @@ WRONG = [
     ("needless victim", full().terminate("ay1").preempt("b1", "ax1")),
     ("needless victim", known_to_be_free(noticed()).evict("ax1").release("b1")),
     ("needless victim", Story("a2", "ax1").create("c1").preempt("b1", "ax1").wait(1).release("c1")),
+    (  # Pod ax1 starts in the room of ay1, so the two never count together.
+        "needless victim",
+        Story("a1", "ay1", "cx1", "cz1")
+        .create("ax1")
+        .warn("b1", "cx1", "cz1")
+        .delete("ay1")
+        .release("ax1")
+        .evict("cx1")
+        .release("b1"),
+    ),
     ("no plan", full().tell("ax1").wait(2).evict("ax1")),
     ("no plan", known_to_be_free(noticed().plan("b1")).evict("ax1")),
     ("no plan", known_to_be_free(noticed().delete("b1")).evict("ax1")),
