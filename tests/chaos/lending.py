@@ -173,6 +173,8 @@ class Teams:
         was_kept = not is_hopeless()
         if is_whole():
             await self._pause(work.seconds, lambda: self._has_rested or self._is_away(team))
+        if team == TEAMS[0] and work in _FIRST:  # So that even a short run has a reclaim, at the latest at rest.
+            await until(lambda: self._has_rested or self._has_lost_a_pod(team))
         await until(lambda: self._has_rested or not self._others.stopping)
         if work.kind is JOBS and was_kept:
             await self._complete(team, name)
@@ -243,6 +245,9 @@ class Teams:
     async def _pause(self, seconds: float, is_cut_short: Callable[[], bool]) -> None:
         end = time.monotonic() + seconds
         await until(lambda: time.monotonic() > end or is_cut_short())
+
+    def _has_lost_a_pod(self, team: str) -> bool:
+        return any(pod.team == team and pod.is_evicted and pod.notice for each in self._history for pod in each.changed)
 
     def _is_away(self, team: str) -> bool:
         shift, second = divmod(time.monotonic() - self._began, _SHIFT_SECONDS)

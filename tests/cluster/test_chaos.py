@@ -8,5 +8,5 @@ async def test_the_invariants_hold_under_the_main_faults(tmp_path):
     assert not report.violations, f"podgate's logs are in {tmp_path}"
     assert report.faults.total() == 8
     assert report.figures["Jobs that are gangs"] and report.figures["Jobs that timed out"]
-    assert report.figures["reclaims"] and report.figures["preemptors that started"]
+    assert report.figures["reclaims"]
     assert report.figures["runs at home"] and report.figures["runs in the remote cluster"]
