@@ -24,6 +24,8 @@ from podgate.controller.quota.sharing.teams import Teams
 from podgate.core import quantity
 from podgate.core.signal import Signal
 
+LONG_GRACE_SECONDS = 120
+"""A pod that may be charged for longer than this after its deletion is named as the cause of a wait."""
 _READ_AT_A_TIME = 200
 
 _content = attrgetter("pods", "rank", "cost", "claims", "team")
@@ -59,6 +61,8 @@ class Sharing:
         self.nominees: dict[str, Nomination] = {}
         self.victims: dict[str, str] = {}
         """The UID of each one's preemptor."""
+        self.lingering: set[str] = set()
+        """The terminating pods that have a long grace period."""
         self.left = Signal[str]()
         """A namespace in which a pod has ceased to count, though it may still be charged."""
         self.rearranged = Signal[str]()
@@ -244,6 +248,7 @@ class Sharing:
     def _take_in(self, uid: str) -> bool:
         """Return whether the pod is in a unit now."""
         pod = self._cache.pods.get(uid)
+        self.lingering.discard(uid)
         if pod is None or pod.namespace not in self.fill.teams or pod.is_over(self._cache.clock()):
             is_going = pod and pod.namespace in self.fill.teams and pod.charged_until is not None
             # One that has stopped, or is past its grace period, still counts in count/pods until it is removed.
@@ -255,6 +260,8 @@ class Sharing:
         elif uid in self.victims or not self.would_stay(uid):
             times = -1
         self.outlook.set(uid, charge, times, self.seats_of(uid) if times else ())
+        if charge and times < 0 and (pod.charged_until or 0) > self._cache.clock() + LONG_GRACE_SECONDS:
+            self.lingering.add(uid)
         return self._set_member(uid, self._alone(pod, charge) if charge and times >= 0 else None, group)
 
     def _group_key(self, pod: Pod) -> GroupKey | None:

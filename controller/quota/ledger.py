@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from podgate.api.raw import Labels
 from podgate.controller.quota.kept import Contender, KeptRoom
+from podgate.controller.quota.preemptors import PreemptorsRoom
 from podgate.controller.quota.quotas import Charge, Namespace, Quota, QuotaKey, SharedClaim, count_pods, with_claims
 from podgate.core import quantity, sets
 from podgate.core.quantity import Amounts
@@ -33,6 +34,7 @@ class Account:
     preemptors: dict[str, KeptRoom] = field(default_factory=dict)
     """The room that is kept for preemptors, by holder: what each needs beyond what its victims have yet to free."""
     kept_for_preemptors: dict[str, int] = field(default_factory=dict)
+    among_preemptors: PreemptorsRoom | None = None
     used_by_parents: dict[str, int] = field(default_factory=dict)
     """The part of `used` that is for pods which are the controller of a waiting pod."""
     unreadable: int = 0
@@ -76,6 +78,9 @@ class Account:
         quantity.add(self.kept_for_replacements if is_replacement else self.kept_for_preemptors, amounts, times)
         if is_replacement and room.contender.cover:
             quantity.add(self.kept_under_cover, amounts, times)
+        if not is_replacement:
+            self.among_preemptors = self.among_preemptors or PreemptorsRoom()
+            self.among_preemptors.count(room.contender, amounts, times)
 
     def available(self, resource: str, contender: Contender | None = None, used: Amounts | None = None) -> int:
         """Return `hard` minus the use, minus the room that is kept from `contender`. It is negative above the cap.
@@ -134,8 +139,7 @@ class Account:
     def _kept_for_preemptors(self, contender: Contender, resource: str) -> int:
         if contender.stage is None:
             return self.kept_for_preemptors.get(resource, 0)
-        rooms = (room for room in self.preemptors.values() if room.binds(contender))
-        return sum(room.amounts[self.quota.key].get(resource, 0) for room in rooms)
+        return self.among_preemptors.kept_from(contender, resource) if self.among_preemptors else 0
 
     def _kept_from(self, contender: Contender, resource: str) -> Iterator[int]:
         rooms = (room for scope in (None, contender.namespace) for room in self.kept.get(scope, {}).values())

@@ -5,14 +5,11 @@ from collections.abc import Iterable
 from podgate.api.names import Reason
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
-from podgate.controller.cache.sharing import Sharing
+from podgate.controller.cache.sharing import LONG_GRACE_SECONDS, Sharing
 from podgate.controller.quota.cause import Cause
 from podgate.controller.quota.result import Wait
 from podgate.controller.scheduler.preemption.plans import Plan
 from podgate.core import times, words
-
-LONG_GRACE_SECONDS = 120
-"""A pod that may be charged for longer than this after its deletion is named as the cause of a wait."""
 
 
 def of_plan(cache: Cache, sharing: Sharing, plan: Plan, wait: Wait) -> Wait:
@@ -39,7 +36,9 @@ def slowest(cache: Cache, sharing: Sharing, plan: Plan) -> Pod | None:
     """Return the terminating pod that the plan waits for the longest, if that has a long grace period."""
     uids: Iterable[str] = plan.victims
     if not plan.victims:
-        uids = (uid for uid, each in sharing.outlook.changes.items() if not plan.needs.keys().isdisjoint(each.quotas))
+        uids = (
+            uid for uid in sharing.lingering if not plan.needs.keys().isdisjoint(sharing.outlook.changes[uid].quotas)
+        )
     pods = (
         pod for pod in map(cache.pods.get, uids) if pod and (pod.charged_until or 0) > plan.since + LONG_GRACE_SECONDS
     )
