@@ -2,7 +2,7 @@
 
 For the eviction, one team runs pods on all of another's guarantee, and the owner creates one pod at a time. Each time
 runs from sending that create until a watch shows a victim being deleted. Before the next, the victim is gone and the
-waiter released.
+waiter is released and bound. Left unbound, it would get a write that a cluster with a scheduler never sees.
 
 The bare client does the least that any preemptor must. It has a watch of its own, and answers each gated pod with one
 call to the Eviction API, for the next pod of a list that it was given, with that pod's UID as the precondition. It
@@ -21,6 +21,7 @@ from benchmarks.harness import Rig
 from benchmarks.results import Result, percentile
 from benchmarks.workload import BARE_GATE, TIMEOUT, Workload, for_each, pod_names
 from podgate.api.raw import Json, dig
+from podgate.controller.reconcilers.loan_marks import REASON as LOAN_WARNING
 from podgate.core import fields
 from podgate.kube import resources, tasks
 from podgate.kube.client import Client
@@ -90,6 +91,7 @@ async def _reclaim(rig: Rig) -> list[float]:
     ):
         await borrower.rate(count, partial(borrower.fill, count))
         await _start_pods(borrower, count)
+        await _until_warned(borrower, count)
         async with owner.arrivals() as released:
             return await _evictions(owner, borrower, count, None, lambda _: released.get())
 
@@ -133,6 +135,7 @@ async def _evictions(
             times.append(1000 * (time.perf_counter() - began))
             await borrower.client.delete(PODS, victim, borrower.namespace, grace_seconds=0)
             await released(name)
+            await _bind(owner, name)
             if not evicted.empty():
                 raise RuntimeError("two pods were evicted for one")
     return times
@@ -142,12 +145,26 @@ async def _start_pods(workload: Workload, count: int) -> None:
     """Play the scheduler and the kubelet. The API server has less to do to evict a pod that does not run."""
 
     async def start(name: str) -> None:
-        binding = {"metadata": {"name": name}, "target": {"name": _NODE}}
-        await workload.client.request("POST", PODS.path(workload.namespace, name, "binding"), binding)
+        await _bind(workload, name)
         status = {"status": {"phase": "Running"}}
         await workload.client.patch(PODS, name, status, workload.namespace, subresource="status")
 
     await for_each(pod_names(count), start)
+
+
+async def _until_warned(borrower: Workload, count: int) -> None:
+    """Each bare pod that starts on a loan gets an Event. Those belong to the set-up, not to the time measured."""
+
+    async def warned() -> bool:
+        events = await borrower.client.items(resources.EVENTS, borrower.namespace, fields=f"reason={LOAN_WARNING}")
+        return len(events) >= count
+
+    await eventually(warned, TIMEOUT)
+
+
+async def _bind(workload: Workload, name: str) -> None:
+    binding = {"metadata": {"name": name}, "target": {"name": _NODE}}
+    await workload.client.request("POST", PODS.path(workload.namespace, name, "binding"), binding)
 
 
 async def _drain(rig: Rig, *, shares: bool) -> float:

@@ -75,7 +75,7 @@ class Writer:
 
         async def write(annotations: Json) -> Json:
             metadata = {"uid": pod.uid, "annotations": annotations}
-            return await self._patch(pod, {"metadata": metadata, "status": {"conditions": [condition]}})
+            return await self._patch(pod, {"metadata": metadata, "status": {"conditions": [condition]}}, in_full=True)
 
         try:
             return await write(annotations)
@@ -139,10 +139,17 @@ class Writer:
         body = await self._client.find(PODS, pod.name, pod.namespace)
         return body if body and body["metadata"]["uid"] == pod.uid else None
 
-    async def _patch(self, pod: Pod, patch: Json) -> Json:
+    async def _patch(self, pod: Pod, patch: Json, *, in_full: bool = False) -> Json:
         self._check_lease()
         return await self._client.patch(
-            PODS, pod.name, patch, pod.namespace, kind=Patch.STRATEGIC, subresource="status", resend=False
+            PODS,
+            pod.name,
+            patch,
+            pod.namespace,
+            kind=Patch.STRATEGIC,
+            subresource="status",
+            metadata_only=not in_full,
+            resend=False,
         )
 
     def _check_lease(self) -> None:

@@ -155,8 +155,10 @@ class Preemptions:
     # A plan that is made.
 
     def _check(self, plan: Plan, lane: Lane, result: Admit | Wait) -> Admit | Wait | None:
-        with self.plans.lifted(plan):
-            is_allowed = not self._objection(lane, result)
+        is_allowed = True
+        if protection.could_object(lane.demand):
+            with self.plans.lifted(plan):
+                is_allowed = not self._objection(lane, result)
         if is_allowed and isinstance(result, Admit):
             return result
         if is_allowed and isinstance(result, Wait) and self._holds(plan, lane, result):

@@ -11,6 +11,10 @@ from podgate.controller.quota.sharing.guarantee import Guarantee
 from podgate.core import markers
 
 
+def could_object(demand: Demand) -> bool:
+    return demand.protected or demand.run is not None
+
+
 def objection(cache: Cache, sharing: Sharing, demand: Demand) -> Wait | None:
     group = sharing.joined_by(demand)
     if demand.protected or (group and not group.rank.is_preemptible and not demand.urgent):
