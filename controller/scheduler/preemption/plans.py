@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.sharing import Nomination
@@ -15,7 +16,6 @@ from podgate.controller.quota.kept import PREEMPTOR, Contender, KeptRoom, Stage
 from podgate.controller.quota.ledger import Account
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.quota.result import Wait
-from podgate.core import quantity
 from podgate.core.preemption import StoredPlan
 from podgate.core.signal import Signal
 
@@ -23,6 +23,7 @@ _OFFERED_AT_A_TIME = 16
 _MANY_VICTIMS = 100
 _REST_PER_VICTIM = 0.002
 _NUMBERS = itertools.count()
+_BY_CLAIM = attrgetter("contender.stage", "contender.kept_number")
 
 
 @dataclass(eq=False)
@@ -55,6 +56,16 @@ class Plan:
     @property
     def stage(self) -> Stage:
         return Stage.VICTIMS_LEFT if self.victims else Stage.VICTIMS_GONE if self.record.victims else Stage.NO_VICTIMS
+
+    def may_start_by(self, quota: QuotaKey) -> bool:
+        """Whether more room in a quota can matter. It cannot while only others of the plan's quotas are short."""
+        short = self.needs.keys() & {each.quota for each in self.wait.shortfalls} if self.wait else ()
+        return not short or quota in short
+
+    def counts_on(self, other: "Plan") -> bool:
+        """Whether it lacks something that an earlier plan's victims free to spare."""
+        lacking = (cap for cap, amount in self.balance.items() if amount < 0)
+        return other.number < self.number and any(other.balance.get(cap, 0) > 0 for cap in lacking)
 
 
 class Plans(dict[str, Plan]):
@@ -93,9 +104,7 @@ class Plans(dict[str, Plan]):
 
     def ahead_of(self, plan: Plan) -> list[Plan]:
         """Return the plans that must have evicted first. If one were withdrawn later, this one would evict in vain."""
-        lacking = [cap for cap, amount in plan.balance.items() if amount < 0]
-        earlier = (each for each in self._with_surplus if each.number < plan.number)
-        return [each for each in earlier if any(each.balance.get(cap, 0) > 0 for cap in lacking)]
+        return [each for each in self._with_surplus if plan.counts_on(each)]
 
     def begin(self, plan: Plan) -> None:
         self[plan.uid] = plan
@@ -246,7 +255,7 @@ class Plans(dict[str, Plan]):
         if any(amount > 0 for amount in plan.balance.values()) and any(map(self._sharing.would_stay, plan.victims)):
             self._with_surplus.add(plan)
         elif plan in self._with_surplus:
-            followers = [each for each in self.values() if each.victims and plan in self.ahead_of(each)]
+            followers = [each for each in self.values() if each.victims and each.counts_on(plan)]
             self._with_surplus.remove(plan)
             for each in followers:
                 self.changed.send(each)
@@ -255,16 +264,16 @@ class Plans(dict[str, Plan]):
         """Preemptors have the first claim to freed room: to start in it, or else to spare a victim."""
         key, evicting = account.quota.key, list[Plan]()
         left = {resource: account.available(resource) for resource in account.quota.hard}
-        for room in sorted(
-            account.preemptors.values(), key=lambda each: (each.contender.stage, each.contender.kept_number)
-        ):
+        for room in sorted(account.preemptors.values(), key=_BY_CLAIM):
+            if all(amount <= 0 for amount in left.values()):
+                return
             plan = self[room.holder.removeprefix(PREEMPTOR)]
             if plan.victims:
                 evicting.append(plan)
-            elif all(amount <= left.get(resource, amount) for resource, amount in plan.needs[key].items()):
+            elif plan.may_start_by(key) and all(need <= left.get(it, need) for it, need in plan.needs[key].items()):
                 self.look_at(plan)
-            quantity.add(left, room.amounts[key], -1)
-            left = {resource: left.get(resource, 0) for resource in account.quota.hard}
+            for resource in left:
+                left[resource] -= room.amounts[key].get(resource, 0)
         relieved = (each for each in evicting if any(quota == key and left.get(it, 0) > 0 for quota, it in each.short))
         for plan in itertools.islice(relieved, _OFFERED_AT_A_TIME):
             self.look_at(plan)
