@@ -70,7 +70,7 @@ class Leftovers:
         if not self._writer.may_write():
             return _RETRY_SECONDS
         pods = self._pods_of(key) if self._is_half_evicted(key) else []
-        rest = [pod for pod in pods if not pod.gated and pod.uid not in self._evicted]
+        rest = [pod for pod in pods if pod.uid not in self._evicted]
         for pod in filter(self._cache.budgets.of, rest):  # Each eviction writes to its budget, so these go one by one.
             await self._evict(pod)
         await in_batches(self._evict, [pod for pod in rest if not self._cache.budgets.of(pod)])
@@ -108,7 +108,7 @@ class Leftovers:
             if self._is_stray(pod) and not self._is_half_evicted(key):
                 await (self._writer.remove_plan(pod) if pod.gated else self._writer.withdraw_notice(pod))
 
-        strays = [pod for pod in self._pods_of(key) if self._is_stray(pod) and (pod.uid == key or not pod.gated)]
+        strays = list(filter(self._is_stray, self._pods_of(key)))
         for some in (strays[:1], strays[1:]):
             await in_batches(withdraw, some)
         return math.inf
@@ -133,9 +133,15 @@ class Leftovers:
             return [self._cache.pods[key].namespace] if key in self._cache.pods else []
         return [key[0]]
 
+    def _released_in(self, key: GroupKey) -> list[str]:
+        """A pod that only has the group's label is no part of the unit, and may be one that is never evicted."""
+        cache = self._cache
+        members = cache.groups[key].members if key in cache.groups else ()
+        return [uid for uid in members if uid in cache.pods and cache.pods[uid].released_group == key[1]]
+
     def _pods_of(self, key: _Key) -> list[Pod]:
         """Return those that are alive, by name. Where no guard holds, a pod's records are its tenant's own text."""
         cache = self._cache
-        uids = [key] if isinstance(key, str) else cache.groups[key].members if key in cache.groups else ()
+        uids = [key] if isinstance(key, str) else self._released_in(key)
         pods = sorted((cache.pods[uid] for uid in uids if self._is_alive(uid)), key=lambda pod: pod.name)
         return pods if pods and (cache.selects(pods[0].namespace) or names.GUARDED_LABEL in pods[0].labels) else []

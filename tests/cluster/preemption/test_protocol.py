@@ -269,6 +269,17 @@ async def test_nobody_is_evicted_in_vain(make_pool, kubernetes_minor):
         await pool.owner.waits("patient", "WaitingForQuota", "preemptionPolicy is Never")
         await pool.disturbed_nobody()
 
+    async def a_pod_has_only_the_label_of_a_group_that_goes():
+        pool = await (await make_pool()).lend(3)
+        member = {"labels": {names.GROUP_LABEL: "g"}, "annotations": {names.GROUP_SIZE_ANNOTATION: "3"}}
+        await pool.borrower.burst(3, cpu="1", **member)
+        members = names_of(await jobs.pods(pool.borrower, 3, jobs.runs))
+        await pool.borrow("apart", cpu="0")
+        await pool.borrower.patch("apart", {"metadata": member})
+        await pool.owner.create("preemptor", cpu="3")
+        await pool.owner.running("preemptor")
+        assert set(await pool.seen("told")) == members
+
     async def a_quota_is_lowered():
         pool = await (await make_pool()).lend(3)
         await pool.borrow("first", "second", "third")
@@ -295,6 +306,7 @@ async def test_nobody_is_evicted_in_vain(make_pool, kubernetes_minor):
             a_budget_that_comes_during_the_notice_holds,
             a_preemptor_could_not_be_released,
             a_waiter_never_preempts,
+            a_pod_has_only_the_label_of_a_group_that_goes,
             a_quota_is_lowered,
             *[a_pod_is_resized] * (kubernetes_minor >= 33),
         ]
