@@ -1,6 +1,7 @@
 """What of the protocol needs a stepped clock or great numbers. tests/cluster/preemption has the rest."""
 
 import asyncio
+import copy
 import functools
 import math
 from collections import Counter
@@ -87,6 +88,22 @@ async def test_the_deadline_withdraws_the_notices():
     assert "the eviction of some pod has failed" in reclaim.leader.world.message("w0")
     await reclaim.step(60)
     await reclaim.finish()
+
+
+@stepped
+async def test_a_victim_that_goes_back_to_the_queue_just_before_its_eviction_stays():
+    reclaim = Reclaim(1)
+    store = reclaim.store
+
+    def land(write):
+        if write.is_eviction and not is_gated(pod := copy.deepcopy(store.pods["v0"])):
+            store.write(pod | {"spec": pod["spec"] | {"schedulingGates": [{"name": names.QUOTA_GATE}]}})
+        reclaim.land(write)
+
+    for _ in range(20):
+        await reclaim.step(0.1, land)
+    assert not is_gated(store.pods["w0"]) and not note(store.pods["v0"], names.EVICT_AT_ANNOTATION)
+    await reclaim.leader.crash()
 
 
 @pytest.mark.parametrize("writes", range(1, 12))

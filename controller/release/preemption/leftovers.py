@@ -52,7 +52,7 @@ class Leftovers:
         if not (pod and pod.alive):
             self._evicted.discard(uid)
             self._refused.pop(uid, None)
-        elif pod.gated.plan if pod.gated else pod.notice:
+        elif pod.notice or (pod.gated and pod.gated.plan):
             group = (pod.namespace, pod.released_group) if pod.released_group else None
             if group:
                 self._on_group(group)
@@ -106,7 +106,7 @@ class Leftovers:
 
         async def withdraw(pod: Pod) -> None:
             if self._is_stray(pod) and not self._is_half_evicted(key):
-                await (self._writer.remove_plan(pod) if pod.gated else self._writer.withdraw_notice(pod))
+                await (self._writer.withdraw_notice if self._has_stray_notice(pod) else self._writer.remove_plan)(pod)
 
         strays = list(filter(self._is_stray, self._pods_of(key)))
         for some in (strays[:1], strays[1:]):
@@ -115,10 +115,13 @@ class Leftovers:
 
     def _is_stray(self, pod: Pod) -> bool:
         """Whether it has a plan or a notice that the scheduler does not stand behind."""
-        if pod.gated:
-            is_wanted = pod.uid in self._scheduler.preemptions.plans or pod.uid in self._cache.reservations
-            return pod.gated.plan is not None and not is_wanted
-        return pod.notice is not None and pod.uid not in self._scheduler.queue.sharing.victims
+        is_wanted = pod.uid in self._scheduler.preemptions.plans or pod.uid in self._cache.reservations
+        return self._has_stray_notice(pod) or bool(pod.gated and pod.gated.plan and not is_wanted)
+
+    def _has_stray_notice(self, pod: Pod) -> bool:
+        """A pod that a remote cluster has sent back to the queue is no victim, even before its plan is reviewed."""
+        is_waiting = pod.gated is not None and pod.uid not in self._cache.reservations
+        return pod.notice is not None and (is_waiting or pod.uid not in self._scheduler.queue.sharing.victims)
 
     # What is known now.
 

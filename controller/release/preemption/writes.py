@@ -12,7 +12,7 @@ from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.controller import events
 from podgate.controller.cache.cache import Cache
-from podgate.controller.cache.pods import Pod
+from podgate.controller.cache.pods import Pod, is_waiting
 from podgate.controller.release import evictions, patches
 from podgate.controller.release import writes as releases
 from podgate.controller.release.preemption import notices
@@ -108,12 +108,15 @@ class Writer:
         await in_batches(dry_run, list(by_namespace.values()))
 
     async def evict(self, pod: Pod, body: Json | None = None) -> bool:
-        """Evict a pod unless it is going anyway. Return False if it has no notice. `body` is the pod as just seen."""
+        """Evict a pod unless it is going anyway. `body` is the pod as just seen.
+
+        Return False if it has no notice, or if a remote cluster has sent it back to the queue, where it uses no quota.
+        """
         for is_exact in (*[True] * _EXACT_TRIES, False):
             body = body or await self._find(pod)
             if body is None or fields.is_deleting(body) or fields.has_finished(body):
                 break
-            if not _has_notice(body):
+            if is_waiting(body) or not _has_notice(body):
                 return False
             try:
                 self._check_lease()

@@ -4,6 +4,8 @@ import contextlib
 
 import pytest
 
+from podgate.api import names
+from podgate.core import fields
 from podgate.kube import resources, tasks
 from podgate.sandbox import kubelet
 from tests.cluster import jobs
@@ -54,3 +56,16 @@ async def test_nothing_is_evicted_in_a_cluster_that_does_not_answer(join, east, 
     await pool.owner.create("preemptor", cpu="1")
     await pool.owner.waits("preemptor", "WaitingForQuota", "a cluster that does not answer")
     await pool.disturbed_nobody()
+
+
+async def test_a_victim_that_is_queued_again_loses_its_notice(join, east, pool):
+    target = await join(east, labels={"name": "east"}, growsFromZero=True, schedulingTimeoutSeconds=600)
+    await pool.lend(1, noticeSeconds=3600)
+    await target.delegate(await pool.borrower.create("victim", cpu="1", nodeSelector={"no": "node"}, **wanting("east")))
+    await pool.owner.create("preemptor", cpu="1", schedulerName="none")
+    await pools.has_notice(pool.borrower, "victim")
+    await target.change(schedulingTimeoutSeconds=1)
+    await pool.owner.released("preemptor")
+    await pools.event(pool.borrower, "victim", "PreemptionWithdrawn")
+    victim = await pool.borrower.get("victim")
+    assert not (fields.condition(victim, names.NOTICE_CONDITION) or pools.annotation(victim, names.EVICT_AT_ANNOTATION))
