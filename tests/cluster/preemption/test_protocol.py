@@ -10,6 +10,7 @@ from podgate.api import names
 from podgate.core import fields, times
 from podgate.kube import errors, resources
 from podgate.kube.client import Patch
+from podgate.sandbox import kubelet
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster import jobs, workloads
@@ -62,6 +63,30 @@ async def test_workloads_give_a_loan_back(podgate, make_pool):
         await jobs.succeed(pool.borrower, await jobs.pods(pool.borrower, 3, jobs.runs, but=victims))
         assert await jobs.ends(pool.borrower) == ("Complete", 3, 0)
 
+    async def from_a_job_whose_failure_policy_ignores_disruptions():
+        pool = await (await make_pool()).lend(1)
+        rules = [
+            {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]},
+            {"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [0]}},
+        ]
+        stops_slowly = {kubelet.SLOW_STOP_ANNOTATION: "true"}
+        (victim,) = await pool.start("Job", 1, spec={"podFailurePolicy": {"rules": rules}}, annotations=stops_slowly)
+        await pool.owner.create("preemptor", cpu="1")
+        await jobs.pods(pool.borrower, 1, our_gates, but=[victim])  # The Job has seen the victim's exit code.
+        await jobs.succeed(pool.owner, [await pool.owner.running("preemptor")])
+        await jobs.succeed(pool.borrower, await jobs.pods(pool.borrower, 1, jobs.runs, but=[victim]))
+        assert await jobs.ends(pool.borrower) == ("Complete", 1, 0)
+
+    async def from_a_gang_that_has_only_the_first_releases_records():
+        pool = await (await make_pool()).lend(3, minRunSeconds=1)
+        victims, admin = await pool.start("gang", 3), Tenant(pool.borrower.plane, pool.borrower.namespace)
+        newer = names.RELEASED_ANNOTATION, names.GROUP_RUN_ANNOTATION, names.BORROWED_ANNOTATION
+        await jobs.annotate(admin, victims, dict.fromkeys(newer))
+        await jobs.pods(pool.borrower, 3, lambda pod: annotation(pod, names.BORROWED_ANNOTATION))
+        await pool.owner.create("preemptor", cpu="1")
+        await pool.evicted(*names_of(victims))
+        await pool.owner.running("preemptor")
+
     async def to_a_gang():
         pool = await (await make_pool()).lend(3)
         await pool.borrow("stays", "second", "third")
@@ -95,6 +120,8 @@ async def test_workloads_give_a_loan_back(podgate, make_pool):
             from_a_deployment,
             from_a_job,
             from_a_gang,
+            from_a_job_whose_failure_policy_ignores_disruptions,
+            from_a_gang_that_has_only_the_first_releases_records,
             to_a_gang,
             to_a_deployment_from_a_deployment,
             though_a_rollout_has_replaced_the_pods,
