@@ -91,6 +91,8 @@ class Fairness(NamedTuple):
     path_of: Callable[[str], Path] = lambda _: ()
     excess: Callable[[Team], float] = lambda _: 0
     is_covered: Callable[[Lane], bool] = lambda _: False
+    displaced: Callable[[], Iterable[str]] = tuple
+    """The namespaces in which the last ticket has pushed a unit out of a guarantee, so that others may gain a cover."""
 
 
 def turns(
@@ -104,31 +106,47 @@ def turns(
 
     After each, `following` says which ticket of that lane comes next, if any, and the namespace's share is read again.
     A pod in `kept_for` has room kept from the other namespaces, so their shares do not put them ahead of it.
+
+    A namespace that has lost its cover can still break a tie between teams, until it is lined up again. So that must
+    happen just when `Turns` does it: after its own ticket, after a displacement, and when it seems to be first.
     """
     lines: defaultdict[str, list[tuple[Rank, bool, Lane]]] = defaultdict(list)
-    heads, (path_of, excess, is_covered) = Heads(), fairness or Fairness()
+    heads, (path_of, excess, is_covered, displaced) = Heads(), fairness or Fairness()
 
     def enter(lane: Lane, ticket: Ticket) -> None:
         covered = is_covered(lane)
         heapq.heappush(lines[lane.demand.namespace], (within_namespace(lane, ticket, covered=covered), covered, lane))
 
+    def has_lost_its_cover(namespace: str) -> bool:
+        _, covered, lane = lines[namespace][0]
+        return covered and not is_covered(lane)
+
     def line_up(namespace: str) -> None:
+        while has_lost_its_cover(namespace):
+            (*_, ticket), _, lane = heapq.heappop(lines[namespace])
+            enter(lane, ticket)
         (*_, ticket), covered, lane = lines[namespace][0]
         its_share = -1 if ticket.uids[0] in kept_for else share(namespace) if len(lines) > 1 else 0
         heads.set(namespace, path_of(namespace), between_namespaces(lane, ticket, its_share, covered=covered))
+
+    def look_for_new_covers(namespace: str) -> None:
+        if any(not covered and is_covered(lane) for _, covered, lane in lines[namespace]):
+            for (*_, ticket), _, lane in lines.pop(namespace):
+                enter(lane, ticket)
+        line_up(namespace)
 
     for lane in lanes:
         enter(lane, lane.tickets[0])
     for namespace in lines:
         line_up(namespace)
     while heads:
-        (*_, ticket), covered, lane = heapq.heappop(lines[namespace := heads.first(excess)])
-        if covered and not is_covered(lane):  # Those before it have used its guarantee up.
-            enter(lane, ticket)
-        else:
+        if not has_lost_its_cover(namespace := heads.first(excess)):
+            (*_, ticket), _, lane = heapq.heappop(lines[namespace])
             yield lane, ticket
             if next_ticket := following(lane, ticket):
                 enter(lane, next_ticket)
+            for each in filter(lines.get, displaced()):
+                look_for_new_covers(each)
         if lines[namespace]:
             line_up(namespace)
         else:

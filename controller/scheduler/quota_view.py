@@ -79,9 +79,9 @@ def _play(scheduler: Scheduler, account: Account, namespace: str | None, added: 
     found = _lanes(scheduler, account, [namespace] if namespace else account.used_in)
     lanes = [lane for lane in found if lane.result and lane.result.reason != Reason.EXCEEDS_QUOTA]
     kept = {room.holder for room in account.kept.get(None, {}).values()}
-    gone = Counter[Lane]()
+    gone, displaced = Counter[Lane](), set[str]()
 
-    def following(lane: Lane, _: Ticket | None = None) -> Ticket | None:
+    def following(lane: Lane, _: Ticket) -> Ticket | None:
         return lane.tickets[gone[lane]] if gone[lane] < len(lane.tickets) else None
 
     def cover_of(lane: Lane) -> QuotaKey | None:
@@ -91,34 +91,29 @@ def _play(scheduler: Scheduler, account: Account, namespace: str | None, added: 
         unit = sharing.unit_of(demand.preemptor) if demand.preemptor else sharing.as_unit(demand)
         return unit.cover.key if unit and unit.cover else None
 
-    def frees_a_guarantee(demand: Demand) -> bool:
-        """Put it into the fill. If it pushes a larger unit out, that may leave room for a waiter that had none."""
+    def start(demand: Demand) -> None:
         rank = Rank(not demand.protected, -demand.priority, cache.clock() + len(added) + 1)
         team = sharing.fill.teams[demand.namespace]
         added.append(Unit(demand.namespace, (), rank, demand.cost, demand.shared_claims, team))
         sharing.fill.add(added[-1])
-        return len(sharing.fill.settle()) > 1 and any(map(cover_of, filter(following, uncovered)))
-
-    def is_covered(lane: Lane) -> bool:
-        if not (cover := cover_of(lane)):
-            uncovered.add(lane)
-        return bool(cover)
+        for key in {was.keys[-1] for unit, was in sharing.fill.settle().items() if was and was is not unit.cover}:
+            displaced.update(cache.ledger.accounts[key].used_in)
 
     fairness = order.Fairness(
-        sharing.teams.path_of, lambda team: sharing.teams.excess(team, snapshot.account), is_covered
+        sharing.teams.path_of,
+        lambda team: sharing.teams.excess(team, snapshot.account),
+        lambda lane: bool(cover_of(lane)),
+        lambda: displaced,
     )
-    while lanes := [
-        replace(each, tickets=each.tickets[gone[each] :]) if gone[each] else each for each in filter(following, lanes)
-    ]:
-        uncovered = set[Lane]()
-        for lane, ticket in order.turns(lanes, snapshot.share, following, kept, fairness):
-            cover, demand = cover_of(lane), lane.demand
-            yield from (Place(cache.pods[uid], cover) for uid in ticket.uids)
-            gone[lane] += 1
-            for member in demand.members:
-                snapshot.add(member.charge)
-            if cover and not demand.preemptor and frees_a_guarantee(demand):
-                break
+    for lane, ticket in order.turns(lanes, snapshot.share, following, kept, fairness):
+        cover, demand = cover_of(lane), lane.demand
+        yield from (Place(cache.pods[uid], cover) for uid in ticket.uids)
+        gone[lane] += 1
+        for member in demand.members:
+            snapshot.add(member.charge)
+        displaced.clear()
+        if cover and not demand.preemptor:
+            start(demand)
 
 
 def holders(cache: Cache, account: Account, resource: str) -> list[tuple[Pod, int]]:

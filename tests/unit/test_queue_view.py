@@ -38,9 +38,8 @@ def shown(world):
 
 
 def test_the_order_that_is_shown_is_the_order_of_release():
-    """Between equal teams the oldest waiter decides, and the scheduler may not know yet that it has lost its cover."""
-    ties = 0
-    for seed in range(100):
+    """In the last three, a waiter that has lost or gained its cover decides a tie between teams."""
+    for seed in (*range(100), 397, 565, 1329):
         world, released = full_pool(seed), []
         expected = shown(world)
         world.delete("filler")
@@ -49,12 +48,7 @@ def test_the_order_that_is_shown_is_the_order_of_release():
             cover = units[0] and units[0].cover and units[0].cover.key.name
             released += [(each.pod.uid, cover) for each in reservations]
             world.now += 0.001
-        if differing := next((pair for pair in zip(expected, released, strict=True) if pair[0] != pair[1]), None):
-            (one, its_cover), (other, the_others) = differing
-            assert its_cover and the_others, f"seed {seed}"
-            assert world.cache.pods[one].namespace != world.cache.pods[other].namespace, f"seed {seed}"
-            ties += 1
-    assert ties <= 2
+        assert released == expected, f"seed {seed}"
 
 
 def test_a_waiter_that_gains_a_cover_by_a_release_elsewhere_goes_before_borrowers():
