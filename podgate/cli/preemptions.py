@@ -1,5 +1,6 @@
 """Preemptions as the commands report them."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 
 from podgate.api import names
@@ -11,7 +12,9 @@ from podgate.controller.release.preemption.notices import PRIORITY, RECLAIM
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.core import quantity, times
 
+_HEADING = "PREEMPTOR", "EVICTS", "USES", "REASON", "STATE"
 _VICTIMS_SHOWN = 5
+_ELSEWHERE = "(not in this namespace)"
 
 
 def under_way(scheduler: Scheduler, namespace: str | None = None) -> list[Json]:
@@ -81,16 +84,26 @@ def state(victim: Json) -> str:
 def print_table(found: list[Json]) -> None:
     rows = []
     for plan in found:
-        first = f"{plan['namespace']}/{plan['name']}" if "name" in plan else "-"
+        first = f"{plan['namespace']}/{plan['name']}" if "name" in plan else _ELSEWHERE
         shown = [
             (f"{pod['namespace']}/{pod['name']}", amounts(pod.get("uses", {})), pod.get("reason", ""), state(pod))
             for pod in plan["victims"][:_VICTIMS_SHOWN]
         ]
         if more := len(plan["victims"]) - len(shown):
             shown.append((f"and {more} more", "", "", ""))
-        rows += [("" if at else first, *row) for at, row in enumerate(shown or [("-", "", "", "")])]
+        rows += [("" if at else first, *row) for at, row in enumerate(shown or [(_ELSEWHERE, "", "", "")])]
+    filled = [any(column) for column in zip(*rows, strict=True)]
+    heading, *body = (tuple(itertools.compress(row, filled)) for row in (_HEADING, *rows))
     show.line()
-    show.table(("PREEMPTOR", "EVICTS", "USES", "REASON", "STATE"), rows)
+    show.table(heading, body)
+
+
+def policy(preemption: Json) -> str:
+    """Put a quota's `spec.preemption` into words."""
+    whom = "to take loans back" + (" and for a higher priority within a team" if preemption["lowerPriority"] else "")
+    waits = {"a minimum run": preemption["minRunSeconds"], "a notice": preemption["noticeSeconds"]}
+    after = " and ".join(f"{wait} of {seconds}s" for wait, seconds in waits.items() if seconds)
+    return f"{whom}, after {after}" if after else whom
 
 
 def amounts(shown: Mapping[str, str]) -> str:

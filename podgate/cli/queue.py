@@ -4,9 +4,11 @@ import time
 
 import click
 
+from podgate.api.names import Reason
 from podgate.api.raw import Json
 from podgate.cli import caches, options, show
 from podgate.controller.cache.pods import Pod
+from podgate.controller.queue.lanes import Lane
 from podgate.controller.quota.ledger import Account
 from podgate.controller.scheduler import quota_view
 from podgate.controller.scheduler.scheduler import Scheduler
@@ -50,11 +52,19 @@ def _report(scheduler: Scheduler, namespace: str | None) -> Json:
     others = [
         _pod(scheduler, scheduler.cache.pods[uid])
         for lane in scheduler.queue.lanes([namespace] if namespace else sorted(scheduler.queue.namespaces))
-        if not (lane.result and (lane.result.contended or (lane.demand.preemptor and lane.result.shortfalls)))
+        if not _waits_for_room(lane)
         for ticket in lane.tickets
         for uid in ticket.uids
     ]
     return {"queues": [entry for entry in queues if entry["pods"]], "others": others}
+
+
+def _waits_for_room(lane: Lane) -> bool:
+    """A pod that may not borrow has no shortfall, but waits for room in its guarantee."""
+    if (wait := lane.result) is None:
+        return False
+    lacks_a_cover = wait.reason == Reason.WAITING_FOR_QUOTA and wait.unstated_in
+    return bool(wait.contended or lacks_a_cover or (lane.demand.preemptor and wait.shortfalls))
 
 
 def _queue(scheduler: Scheduler, account: Account) -> Json:
@@ -77,6 +87,9 @@ def _standing(scheduler: Scheduler, place: quota_view.Place) -> Json:
         return {}
     is_in_a_team = team and scheduler.cache.ledger.accounts[team.quota].quota.is_team
     standing = "Guaranteed" if place.cover else "Borrowing"
+    lane = scheduler.queue.lane_of(place.pod.uid)
+    if lane and lane.demand.protected and lane.result and lane.result.unstated_in:
+        standing = "MayNotBorrow"
     if plan:
         standing = "Preempting" if plan.record.victims else "RoomKept"
     return {

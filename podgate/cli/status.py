@@ -152,6 +152,7 @@ def _print(report: Json) -> None:
     branches = quota_tree.walk(report.get("tree", []), sys.stdout.encoding)
     if tree := [_in_tree(node, statuses.pop(quota_tree.key_of(node), {}), *stems) for node, *stems in branches]:
         _print_quotas("QUOTA TREE", tree)
+        _print_policies(tree)
     for heading, is_shared in (("QUOTA", False), ("SHARED QUOTA", True)):
         if others := [quota for key, quota in statuses.items() if key.shared == is_shared]:
             _print_quotas(heading, others)
@@ -222,6 +223,15 @@ def _print_quotas(heading: str, quotas: list[Json]) -> None:
         show.line()
     for message, found in concerned.items():
         show.line(f"Warning: {words.some(sorted(found))}: {message}")
+
+
+def _print_policies(tree: list[Json]) -> None:
+    concerned: defaultdict[str, list[str]] = defaultdict(list)
+    for quota in tree:
+        if "preemption" in quota:
+            concerned[preemptions.policy(quota["preemption"])].append(_name(quota))
+    for policy, found in concerned.items():
+        show.line(f"Preemption in {words.some(found)}: {policy}")
 
 
 def _amounts(quota: Json, key: str, columns: tuple[str, ...]) -> list[str]:

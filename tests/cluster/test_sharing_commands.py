@@ -42,6 +42,7 @@ async def test_a_loan_is_taken_back_and_then_the_preemptor_is_released_by_hand(n
     new = yaml.dump(builders.deployment(cpu="2"))
     assert f"would evict, after a notice of 600s:\n    {victim} (2 of" in await run(owner, "why", "-f", "-", stdin=new)
     assert "beyond" not in await run(borrower, "why", "within")
+    assert "has not marked it as running on a loan" in await run(as_borrower, "why", "within")
     for who in (borrower, as_borrower):
         text = await run(who, "why", "beyond")
         assert "on a loan" in text and "it is lost" in text and "notice" not in text
@@ -54,6 +55,7 @@ async def test_a_loan_is_taken_back_and_then_the_preemptor_is_released_by_hand(n
     text = " ".join((await run(owner, "status")).split())
     assert f"{owner.namespace}/quota requests.cpu 2 0 0 - 1 1 services - " in text
     assert f"{owner.namespace}/urgent {victim} 2 of requests.cpu Reclaim its notice ends" in text
+    assert "Preemption in shared: to take loans back, after a notice of 600s" in text
     (pool,) = json.loads(await run(borrower, "status", "-o", "json"))["tree"]
     assert [(team["guaranteed"], team["used"]) for team in pool["children"]] == [(TWO, {"requests.cpu": "4"})]
 
@@ -64,7 +66,10 @@ async def test_a_loan_is_taken_back_and_then_the_preemptor_is_released_by_hand(n
         commands = [(*each, "-o", form) for each in (("why", pod), ("status",)) for form in ("text", "json")]
         answers = [await run(who, *command) for command in commands]
         assert says in answers[0] and f"{who.namespace}/{pod}" in answers[2].partition("PREEMPTOR")[2]
+        assert "(not in this namespace)" in answers[2] and "REASON" not in answers[2]
         assert not [secret for secret in secrets for answer in answers if secret in answer]
+
+    assert (await run(as_owner, "why", "urgent")).count("guaranteed") == 1
 
     assert "withdraws the notices" in await run(owner, "release", "urgent")
     annotations = (await owner.running("urgent"))["metadata"]["annotations"]

@@ -184,6 +184,18 @@ def test_the_queue_has_a_preemptor_first_and_once():
     assert report["others"] == []
 
 
+def test_the_queue_has_a_pod_that_may_not_borrow_once_and_says_so():
+    world = SharingWorld(*"ab")
+    world.teams(8, {}, a=2, b=2)
+    world.running("first", "a", 2, protected=True)
+    world.waiter("second", "a", 2, protected=True)
+    world.scheduler.settle()
+    report = queue._report(world.scheduler, None)
+    (entry,) = report["queues"]
+    assert [(pod["name"], pod["standing"]) for pod in entry["pods"]] == [("second", "MayNotBorrow")]
+    assert report["others"] == []
+
+
 def test_an_override_records_protection_and_drops_the_plan():
     world = decided(lent())
     world.annotate("owner", {names.PREEMPTIBLE_ANNOTATION: "false"})

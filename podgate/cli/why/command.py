@@ -178,8 +178,6 @@ def _print(report: Json) -> None:
             show.line(f"  position {quota['position']} of {quota['waitingPods']}")
         if quota.get("usage"):
             show.line(f"  in use now: {quota['usage']}")
-        if quota.get("guaranteed"):
-            show.line(f"  {guarantees.figures_line(quota)}")
         for resource, holders in quota.get("holders", {}).items():
             named = [f"{each['namespace']}/{each['name']} ({each['uses']})" for each in holders]
             show.line(f"  {resource} is used by {words.some(named, _HOLDERS_SHOWN) or 'no pod'}")

@@ -88,7 +88,7 @@ async def of_released(client: Client, pod: Pod, body: Json) -> Json:
         try:
             found = await _of_running(client, pod)
         except errors.Forbidden:
-            found = _from_records(pod)
+            found = await _from_records(client, pod)
     if pod.notice:
         message = fields.condition(body, names.NOTICE_CONDITION).get("message", "")
         notice = {"evictAt": times.show(pod.notice.evict_at), "message": message}
@@ -98,11 +98,6 @@ async def of_released(client: Client, pod: Pod, body: Json) -> Json:
 
 def figures(status: Json) -> Json:
     return {key: status[key] for key in ("guaranteed", "borrowed") if status.get("guaranteed") and key in status}
-
-
-def figures_line(quota: Json) -> str:
-    borrowed = f"; borrowed now: {preemptions.amounts(quota['borrowed'])}" if quota.get("borrowed") else ""
-    return f"guaranteed: {preemptions.amounts(quota['guaranteed'])}{borrowed}"
 
 
 async def _of_running(client: Client, pod: Pod) -> Json:
@@ -125,8 +120,12 @@ def of_running(cache: Cache, uid: str) -> Json:
     return found
 
 
-def _from_records(pod: Pod) -> Json:
-    if not (pod.marked_borrowed or pod.protected):
+async def _from_records(client: Client, pod: Pod) -> Json:
+    """That a pod is not marked is worth saying only where the namespace's quotas show guarantees."""
+    quotas: list[Json] = []
+    with contextlib.suppress(errors.Forbidden):
+        quotas = await client.items(resources.POD_QUOTAS, pod.namespace)
+    if not (pod.marked_borrowed or pod.protected or any(dig(body, "status", "borrowed") for body in quotas)):
         return {}
     return {
         "markedBorrowed": pod.marked_borrowed,
@@ -163,6 +162,8 @@ def lines(report: Json) -> Iterator[str]:
         yield _cover_line(found, runs="since" in found)
     elif found.get("markedBorrowed"):
         yield "podgate has marked it as running on a loan, which another team may take back"
+    elif "markedBorrowed" in found and not found["protected"]:
+        yield "podgate has not marked it as running on a loan that another team may take back"
     if "since" in found:
         yield f"it counts as running since {found['since']}"
     if found.get("protected"):

@@ -41,8 +41,8 @@ async def test_an_organisation_with_two_teams(plane, podgate, nodes):
     await status_of(plane.client, resources.SHARED_POD_QUOTAS, "vision", borrowed={GPU: "8"})
     await status_of(plane.client, resources.SHARED_POD_QUOTAS, "research", used={GPU: "16"})
     lines = (await cli(plane.kubeconfig, "status")).stdout.splitlines()
-    tree = [line for line in lines if re.match("QUOTA TREE|research |[├└]─ (vision|speech)", line)]
-    assert len(tree) == 4
+    tree = [line for line in lines if re.match("QUOTA TREE|research |[├└]─ (vision|speech)|Preemption in", line)]
+    assert len(tree) == 5
     guide.assert_says("\n".join(tree))
 
     await guide.apply("owner", speech)
