@@ -92,8 +92,8 @@ spec:
       labels:
         severity: warning
       annotations:
-        summary: A pod within the guarantee of quota {{ $labels.quota }} is over 5 minutes late ({{ $labels.cause
-          }}).
+        summary: A pod within the guarantee of quota {{ with $labels.tenant }}{{ . }}/{{ end }}{{ $labels.quota
+          }} is over 5 minutes late ({{ $labels.cause }}).
     - alert: PodgateStartTimeouts
       expr: sum(increase(podgate_start_timeout_evictions_total[1h])) > 0
       labels:

@@ -85,7 +85,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, tenant: a, quota: q, cause: DisruptionBudget}
-            exp_annotations: {summary: A pod within the guarantee of quota q is over 5 minutes late (DisruptionBudget).}
+            exp_annotations: {summary: A pod within the guarantee of quota a/q is over 5 minutes late (DisruptionBudget).}
       - alertname: PodgateClusterNotReady
         eval_time: 15m
         exp_alerts:
