@@ -74,14 +74,18 @@ class Plans(dict[str, Plan]):
         """Those whose victims have yet to be evicted, and will free more than is needed. Later plans count on that."""
         self._unreviewed: set[str] = set()
         self._freed: set[QuotaKey] = set()
+        self._with_new_rules: set[str] = set()
+        """The namespaces whose quotas or labels have changed."""
 
     def follow(self, stack: contextlib.ExitStack) -> None:
         stack.enter_context(self._cache.signals.pod.listening(self._on_pod))
         stack.enter_context(self._cache.signals.freed.listening(self._on_freed))
+        stack.enter_context(self._cache.signals.quota.listening(self._on_quota))
+        stack.enter_context(self._cache.signals.namespace.listening(self._on_rules))
 
     @property
     def settled(self) -> bool:
-        return not (self._unreviewed or self._freed)
+        return not (self._unreviewed or self._freed or self._with_new_rules)
 
     def of(self, uid: str) -> Plan | None:
         """Return the plan that a pod is to start by."""
@@ -144,6 +148,8 @@ class Plans(dict[str, Plan]):
 
     def review(self) -> None:
         """Bring the kept room up to date. No pod may be evaluated before that."""
+        if self._with_new_rules:
+            self._follow_rules()
         while self._unreviewed:
             if plan := self.get(self._unreviewed.pop()):
                 self._update(plan)
@@ -155,6 +161,15 @@ class Plans(dict[str, Plan]):
         """Have the plan checked in its namespace's next turn."""
         if lane := self._queue.lane_of(plan.uid):
             self._queue.activate(lane)
+
+    def _follow_rules(self) -> None:
+        """What a plan needs, what its victims free and its right to them all follow from their namespaces' quotas."""
+        changed, self._with_new_rules = self._with_new_rules, set()
+        for plan in self.values():
+            victims = filter(None, map(self._cache.pods.get, plan.victims))
+            if plan.namespace in changed or any(pod.namespace in changed for pod in victims):
+                self._unreviewed.add(plan.uid)
+                self.look_at(plan)
 
     def _update(self, plan: Plan) -> None:
         cache = self._cache
@@ -278,3 +293,12 @@ class Plans(dict[str, Plan]):
     def _on_freed(self, namespace: str) -> None:
         if self:
             self._freed.update(each.quota.key for each in self._cache.ledger.accounts_in(namespace) if each.preemptors)
+
+    def _on_quota(self, key: QuotaKey) -> None:
+        """A namespace that leaves a quota frees room in it."""
+        if (account := self._cache.ledger.accounts.get(key)) and account.preemptors:
+            self._freed.add(key)
+
+    def _on_rules(self, namespace: str) -> None:
+        if self:
+            self._with_new_rules.add(namespace)
