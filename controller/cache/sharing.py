@@ -78,6 +78,8 @@ class Sharing:
         self._members: defaultdict[GroupKey, dict[str, Unit]] = defaultdict(dict)
         """Each as a unit of its own."""
         self._half_evicted: set[GroupKey] = set()
+        self._evicted_for: set[GroupKey] = set()
+        """The running groups that have had pods evicted for a further member. Their `Run` does not say so."""
         self._changed_pods: dict[str, None] = {}
         self._changed_groups: set[GroupKey] = set()
         self._rules_changed = bool(cache.ledger.sharing)
@@ -132,6 +134,21 @@ class Sharing:
         pod = self._cache.pods.get(uid)
         group = pod and self._group_key(pod)
         return bool(pod and pod.alive and not (group and self._cache.groups[group].is_half_evicted))
+
+    def is_chosen(self, key: GroupKey) -> bool:
+        """Whether a plan has yet to evict a group."""
+        group = self._cache.groups.get(key) if self.victims else None
+        return group is not None and any(uid in self.victims and self.would_stay(uid) for uid in group.members)
+
+    def has_evicted(self, demand: Demand) -> bool:
+        """Whether pods were evicted for the group that a demand is a further member of."""
+        return demand.run is not None and (
+            demand.run.evicted or (demand.namespace, demand.run.name) in self._evicted_for
+        )
+
+    def note_evictions_for(self, demand: Demand) -> None:
+        if demand.run and self._cache.groups.followed_by(key := (demand.namespace, demand.run.name)).running:
+            self._evicted_for.add(key)
 
     def lowest_evictable(self, namespace: str) -> float:
         """Return a priority that a waiter must exceed to evict any pod of its own team."""
@@ -220,6 +237,8 @@ class Sharing:
 
     def _on_group(self, key: GroupKey) -> None:
         group = self._cache.groups.get(key)
+        if key in self._evicted_for and not (group and group.running):
+            self._evicted_for.remove(key)
         if bool(group and group.is_half_evicted) != (key in self._half_evicted):
             self._half_evicted ^= {key}
             for uid in group.members if group else ():
@@ -252,7 +271,8 @@ class Sharing:
         if pod is None or pod.namespace not in self.fill.teams or pod.is_over(self._cache.clock()):
             is_going = pod and pod.namespace in self.fill.teams and pod.charged_until is not None
             # One that has stopped, or is past its grace period, still counts in count/pods until it is removed.
-            self.outlook.set(uid, self._cache.charge_of(pod) if pod and is_going else None, -1)
+            charge = self._cache.ledger.charges_in(pod.namespace).get(uid) if pod and is_going else None
+            self.outlook.set(uid, charge, -1)
             return self._set_member(uid, None, None)
         charge, group, times = self._cache.ledger.charges_in(pod.namespace).get(uid), self._group_key(pod), 0
         if charge is None and pod.alive and (nomination := self.nominees.get(uid)):

@@ -99,8 +99,8 @@ def test_a_plan_is_withdrawn(change):
     world.waiter("owner", "a", 2)
     assert plans(world) == {"owner": ["b3", "b2"]}
     change(world)
-    for plan in world.scheduler.preemptions.plans.values():  # As before each eviction.
-        world.scheduler.preemptions.plans.look_at(plan)
+    if change is CHANGES["its node goes"]:  # That is noticed in the check before each eviction.
+        world.scheduler.preemptions.plans.look_at(world.scheduler.preemptions.plans["owner"])
     assert (plans(world), sorted(spared), world.cache.ledger.kept) == ({}, ["b2", "b3"], {})
 
 
@@ -325,3 +325,124 @@ def test_nothing_is_left_once_the_fields_and_the_pods_have_gone():
     sharing = world.scheduler.sharing()
     held = (sharing._units, sharing._members, sharing.outlook.changes, sharing.outlook.on_nodes, sharing.fill._covered)
     assert not any((*held, sharing.victims, sharing.nominees, world.plans(), world.cache.ledger.kept))
+
+
+def test_nor_does_a_group_grow_out_of_its_guarantee_once_a_further_pod_has_evicted():
+    world = lent(4, hard=6, guaranteed=3)
+    for number in range(4):
+        world.waiter(f"g{number}", "a", group=("g", 2))
+    assert (world.start(), plans(world)) == (["g0", "g1"], {"g2": ["b0"]})
+    world.delete("b0")
+    assert world.start() == ["g2"]
+    assert "it would lose its guarantee" in world.message("g3")
+    world.delete("g0", "g1", "g2", "g3")
+    for number in range(4):
+        world.waiter(f"again{number}", "a", group=("g", 2))
+    assert len(world.start() + world.start()) == 4
+
+
+def borrowing_group(hard):
+    world = SharingWorld()
+    world.teams({GPU: hard}, a={GPU: 4}, b={GPU: 1})
+    for number in range(2):
+        world.running(f"g{number}", "b", {GPU: 2}, group=("g", 2))
+    return world
+
+
+def test_a_protected_pod_that_uses_nothing_of_the_pool_cannot_protect_its_groups_loan():
+    world = borrowing_group(4)
+    world.waiter("shield", "b", protected=True, group=("g", 2))
+    assert world.start() == []
+    assert "it may not borrow" in world.message("shield")
+
+
+@pytest.mark.parametrize("protected", [True, False])
+def test_no_pod_joins_a_group_that_is_chosen_and_has_no_notice_yet(protected):
+    world = borrowing_group(5)
+    world.waiter("owner", "a", {GPU: 2})
+    assert sorted(plans(world)["owner"]) == ["g0", "g1"]
+    world.waiter("late", "b", {GPU: 1}, protected=protected, group=("g", 2))
+    assert sorted(plans(world)["owner"]) == ["g0", "g1"]
+    world.delete("owner")
+    assert world.start() == ([] if protected else ["late"])
+
+
+def pool_by_label():
+    """Namespaces b and c each borrow 1 of 2, and a wants both."""
+    world = SharingWorld()
+    for name in "abcd":
+        world.namespace(name, org="x")
+    world.quota("pool", "", hard={"requests.cpu": 2}, preemption={}, namespaceSelector={"matchLabels": {"org": "x"}})
+    world.share("a", "a", guaranteed=2)
+    world.running("b0", "b", age=10)
+    world.running("c0", "c", age=20)
+    world.waiter("lurker", "d")
+    return world
+
+
+@pytest.mark.parametrize(("size", "started", "victims"), [(2, [], ["c0"]), (1, ["owner"], [])])
+def test_the_room_of_a_victim_whose_namespace_leaves_the_pool_is_kept(size, started, victims):
+    world = pool_by_label()
+    world.waiter("owner", "a", size)
+    assert plans(world) == {"owner": ["b0", "c0"][:size]}
+    world.namespace("b")
+    assert world.start() == started
+    assert world.plans().get("owner", []) == victims
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda world: world.share("pool", "abcd", hard=5, preemption={}),
+        lambda world: world.cache.set_namespace("c", None),
+    ],
+    ids=["the pool is raised", "a namespace leaves it"],
+)
+def test_room_from_a_change_of_the_pool_spares_victims_too(change):
+    world = lent(1, 1, 1, hard=4)
+    world.running("c0", "c", protected=True)
+    world.waiter("lurker", "d")
+    world.waiter("owner", "a", 2)
+    assert plans(world) == {"owner": ["b2", "b1"]}
+    change(world)
+    assert plans(world) == {"owner": ["b2"]}
+
+
+def test_room_is_kept_in_a_quota_that_is_made_during_a_plan():
+    world = lent(4, hard=5)
+    world.waiter("owner", "a", 2)
+    assert plans(world) == {"owner": ["b0"]}
+    world.terminate("b0")
+    plans(world)
+    world.share("new", "ac", hard=2)
+    world.waiter("bystander", "c")
+    assert world.start() == []
+    world.delete("b0")
+    assert world.start() == ["owner"]
+
+
+@pytest.mark.parametrize(("low", "starts"), [({"cpu": 1}, "c-next"), ({GPU: 1}, "b-high")], ids=["cannot", "could"])
+def test_a_borrower_has_the_room_of_a_leaving_pod_kept_only_if_it_could_evict(low, starts):
+    """Else one small pod of a low priority would put all of its team's waiters before the other teams'."""
+    world = SharingWorld()
+    world.teams({GPU: 3 + low.get(GPU, 0)}, {"lowerPriority": True}, b={GPU: 0}, c={GPU: 0})
+    world.running("b-low", "b", low)
+    world.running("b-large", "b", {GPU: 2}, priority=5)
+    world.running("c-old", "c", {GPU: 1})
+    world.terminate("c-old")
+    world.waiter("c-next", "c", {GPU: 1})
+    world.waiter("b-high", "b", {GPU: 1}, priority=5)
+    assert not any(plans(world).values())
+    world.delete("c-old")
+    assert world.start() == [starts]
+
+
+def test_a_deleted_preemptor_frees_no_place_in_a_count_of_pods():
+    world = SharingWorld()
+    world.teams({"count/pods": 1}, a={"count/pods": 1})
+    world.running("b0", "b")
+    world.waiter("first", "a")
+    assert plans(world) == {"first": ["b0"]}
+    world.terminate("first", grace=0)
+    world.waiter("second", "a")
+    assert plans(world) == {"second": ["b0"]}

@@ -10,7 +10,7 @@ from podgate.controller.cache.cache import Cache
 from podgate.controller.queue.lanes import Lane
 from podgate.controller.queue.queue import Queue
 from podgate.controller.quota.fit import Shortfall
-from podgate.controller.quota.kept import Contender, Stage
+from podgate.controller.quota.kept import Stage
 from podgate.controller.quota.result import Admit, Wait
 from podgate.controller.scheduler.preemption import messages, protection
 from podgate.controller.scheduler.preemption.plans import Plan, Plans
@@ -97,7 +97,7 @@ class Preemptions:
             return (
                 replace(wait, details=details, retry_at=outcome.retry_at, cause=outcome.cause) if outcome.why else wait
             )
-        if not (outcome.victims or displaced or self._may_count_on_leaving(waiter.contender, wait)):
+        if not (outcome.victims or displaced or self._may_count_on_leaving(waiter, outcome, wait)):
             return wait
         for rival in displaced:
             self.plans.end(rival)
@@ -131,17 +131,20 @@ class Preemptions:
         accounts = self._cache.ledger.accounts_in(lane.demand.namespace)
         return any(room.contender.stage is Stage.VICTIMS_LEFT for each in accounts for room in each.preemptors.values())
 
-    def _may_count_on_leaving(self, contender: Contender, wait: Wait) -> bool:
+    def _may_count_on_leaving(self, waiter: Waiter, choice: Choice, wait: Wait) -> bool:
         """Room that leaving pods free is kept for a waiter that could have evicted, so the next one plans without it.
 
-        That must not take it past a hold.
+        That must not take it past a hold, nor let a borrower's priority pass other teams where it could evict nobody.
         """
+        contender = waiter.contender
 
         def qualifies(shortfall: Shortfall) -> bool:
             account = self._cache.ledger.accounts[shortfall.quota]
             return account.quota.preemption is not None and not account.is_held(contender, shortfall.resource)
 
-        return bool(wait.contended) and all(map(qualifies, wait.contended))
+        if not (wait.contended and all(map(qualifies, wait.contended))):
+            return False
+        return bool(contender.cover) or contender.team is None or self._search.could_evict(waiter, choice.cluster)
 
     def _plans_among(self, choice: Choice) -> list[Plan]:
         nominees = self._sharing.nominees
@@ -160,6 +163,8 @@ class Preemptions:
             with self.plans.lifted(plan):
                 is_allowed = not self._objection(lane, result)
         if is_allowed and isinstance(result, Admit):
+            if plan.record.victims:
+                self._sharing.note_evictions_for(lane.demand)
             return result
         if is_allowed and isinstance(result, Wait) and self._holds(plan, lane, result):
             plan.wait = messages.of_plan(self._cache, self._sharing, plan, result)

@@ -17,11 +17,15 @@ def could_object(demand: Demand) -> bool:
 
 def objection(cache: Cache, sharing: Sharing, demand: Demand) -> Wait | None:
     group = sharing.joined_by(demand)
+    if demand.run and not group and sharing.is_chosen((demand.namespace, demand.run.name)):
+        return Wait(Reason.WAITING_FOR_GROUP, f"group {markers.shown(demand.run.name)} is about to be preempted")
     if demand.protected or (group and not group.rank.is_preemptible and not demand.urgent):
         charges = {member.charge for member in demand.members}
+        if group and (group.rank.is_preemptible or group.cover):  # All that they use could become a protected loan.
+            charges.update(map(sharing.charge_of, group.pods))
         if protected.pool_of(cache.ledger.accounts_in(demand.namespace), charges):
             return _must_not_borrow(sharing, demand)
-    if group and demand.run and demand.run.evicted and len(group.pods) >= demand.run.size:
+    if group and demand.run and sharing.has_evicted(demand) and len(group.pods) >= demand.run.size:
         # Else it would be evicted for its further pods, evict others to come back, and so on.
         priority, cover, grown = group.priority, group.cover, sharing.as_unit(demand)
         if grown.priority < priority or _is_further_out(grown.cover, cover):

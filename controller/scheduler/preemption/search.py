@@ -98,6 +98,13 @@ class Search:
                 return outcome if isinstance(outcome, Choice) else None
         return None
 
+    def could_evict(self, waiter: Waiter, cluster: str | None) -> bool:
+        """Whether it would have victims if no pod were leaving."""
+        unit = self._sharing.as_unit(waiter.demand)
+        trial = self._trial(waiter, self._cache.fleet.clusters[cluster] if cluster else None)
+        trial.forgo_leaving()
+        return bool(self._choose(waiter, unit, trial, self._shields(waiter, True), (), True))
+
     def _clusters(self, waiter: Waiter) -> Iterator[Cluster | None]:
         """Yield those in which room is all that it lacks. For a pod that is not placed, that is None."""
         for cluster, result in evaluate.prospects(self._snapshot, waiter.demand, waiter.contender):

@@ -51,6 +51,15 @@ class Trial:
         self.short = [limit for limit in self._limits if not limit.is_kept]
         """The caps that the waiter does not fit under unless somebody is evicted."""
 
+    def forgo_leaving(self) -> None:
+        """Have the victims free all that the waiter lacks now, where it counts on leaving pods for that."""
+        for index, limit in enumerate(self._limits):
+            real, resource = self._cache.ledger.accounts[limit.account.quota.key], limit.resource
+            taken = real.used.get(resource, 0) + real.kept_for_preemptors.get(resource, 0)
+            to_be_freed = max(taken - self._sharing.outlook.of(real).used.get(resource, 0), 0)
+            self._limits[index] = limit._replace(amount=limit.amount - to_be_freed)
+        self.short = [limit for limit in self._limits if not limit.is_kept]
+
     def guarantee_limits(self, cover: Guarantee) -> list[Limit]:
         """Return what a waiter's cover must end within if it reclaims."""
         resources = {limit.resource for limit in self.short}.intersection(cover.amounts)
