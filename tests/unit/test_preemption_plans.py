@@ -5,7 +5,9 @@ import pytest
 from podgate.api import names
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.core import times
+from tests import device_builders as dra
 from tests.unit.sharing import GPU, PROTECTED, SharingWorld
+from tests.unit.test_preemption_nodes import Nodes
 
 
 def lent(*sizes, hard=None, guaranteed=4, **preemption):
@@ -446,3 +448,23 @@ def test_a_deleted_preemptor_frees_no_place_in_a_count_of_pods():
     world.terminate("first", grace=0)
     world.waiter("second", "a")
     assert plans(world) == {"second": ["b0"]}
+
+
+@pytest.mark.parametrize("is_evicted", [False, True])
+def test_no_pod_keeps_a_shared_claim_that_a_preemptor_waits_for(is_evicted):
+    """It needs no device while the victim is there. So each of a Deployment's pods would be evicted in turn."""
+    world = Nodes({dra.key(): 1}, "x")
+    world.device_class("gpu")
+    world.devices("x", 2)
+    world.claim("shared", on="x", devices=[0], namespace="b")
+    world.running("victim", "b", nodeName="x", **dra.named("shared"))
+    world.claim("w", dra.exactly(1))
+    world.waiter("w", "a", **dra.named("w"))
+    assert plans(world) == {"w": ["victim"]}
+    if is_evicted:
+        world.terminate("victim")
+    world.waiter("successor", "b", **dra.named("shared"))
+    assert plans(world) == {"w": ["victim"]}
+    assert "is being freed for another pod" in world.message("successor")
+    world.delete("victim" if is_evicted else "w")
+    assert world.start() == ["w" if is_evicted else "successor"]

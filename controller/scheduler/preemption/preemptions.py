@@ -59,7 +59,9 @@ class Preemptions:
             return result
         if objection := self._objection(lane, result):
             return objection
-        return result if isinstance(result, Admit) else self._plan(lane, result)
+        if isinstance(result, Admit):
+            return protection.claim_objection(self._cache, self._sharing, demand) or result
+        return self._plan(lane, result)
 
     def give_up(self, plan: Plan, uids: Iterable[str], message: str) -> None:
         """End a plan whose victims cannot be evicted, and have the next plans do without those for a time."""

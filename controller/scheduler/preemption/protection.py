@@ -35,6 +35,21 @@ def objection(cache: Cache, sharing: Sharing, demand: Demand) -> Wait | None:
     return None
 
 
+def claim_objection(cache: Cache, sharing: Sharing, demand: Demand) -> Wait | None:
+    """A claim that only leaving pods have costs a further pod nothing. That pod would keep it from the preemptors."""
+    claims = demand.shared_claims
+    for account in cache.ledger.accounts_in(demand.namespace) if claims else ():
+        key, counted = account.quota.key, [claim for claim in claims if claim in account.claims]
+        if not (counted and account.preemptors):
+            continue
+        staying = sharing.outlook.of(account).claims
+        freed = {resource for claim in counted if claim not in staying for resource in claim.cost}
+        if freed and any(not freed.isdisjoint(room.amounts[key]) for room in account.preemptors.values()):
+            why = f"a ResourceClaim that it shares is being freed for another pod of {key}"
+            return Wait(Reason.WAITING_FOR_QUOTA, why, unstated_in=key)
+    return None
+
+
 def _must_not_borrow(sharing: Sharing, demand: Demand) -> Wait | None:
     """It needs its own team as its cover, and must not push a protected unit out of one."""
     with sharing.supposing(demand) as (unit, moved):
