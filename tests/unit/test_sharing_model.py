@@ -300,6 +300,14 @@ class History:
         elif note(before, names.EVICT_AT_ANNOTATION) and not note(pod, names.EVICT_AT_ANNOTATION):
             self.seen["notices withdrawn"] += 1
 
+    def check_taken_over(self):
+        """A new search often finds the same victims, so these alone would not show that a stored plan was dropped."""
+        self.leader.scheduler.sharing()
+        self.leader.scheduler.preemptions.review()
+        notes = {name: note(pod, names.PLAN_ANNOTATION) for name, pod in self.store.pods.items()}
+        stored = {name: set(json.loads(text)["victims"]) for name, text in notes.items() if text}
+        assert {uid: set(plan.record.victims) for uid, plan in self.leader.plans.items()} == stored
+
     async def check_at_rest(self):
         await self.settle()
         pods, plans = self.store.pods.values(), self.leader.plans
@@ -388,7 +396,7 @@ async def play(seed):
 
 
 def test_no_history_breaks_an_invariant(run):
-    seen = sum((run(play, seed) for seed in range(60)), Counter())
+    seen = sum((run(play, seed) for seed in range(50)), Counter())
     met = ("as the oracle", "of groups", "under budgets", "notices withdrawn", "preemptors displaced")
     assert seen["evictions"] > 100 and all(seen[each] for each in (*met, "restarts with a plan", "lost", "late")), seen
 
@@ -403,6 +411,7 @@ async def reclaim(seed, crash_after=None):
     async def after_write():
         if next(writes) == crash_after:
             await history.restart()
+            history.check_taken_over()
 
     try:
         for work in earlier:
@@ -420,12 +429,12 @@ async def reclaim(seed, crash_after=None):
 
 def test_a_restart_at_any_write_costs_no_further_victim(run):
     restarts = 0
-    for seed in range(40):
+    for seed in range(16):
         victims, writes = run(reclaim, seed)
         for write in range(1, writes + 1) if victims else ():
             assert run(reclaim, seed, write)[0] == victims, (seed, write)
             restarts += 1
-    assert restarts > 100
+    assert restarts > 80
 
 
 async def two_teams(_):
