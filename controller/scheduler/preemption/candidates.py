@@ -109,7 +109,7 @@ def _allows_priority(limit: Limit) -> bool:
 
 
 def _share(total: Amounts, limits: list[Limit]) -> float:
-    return max(total.get(each.resource, 0) / each.account.quota.hard[each.resource] for each in limits)
+    return max(total.get(each.resource, 0) / (each.account.quota.hard[each.resource] or 1) for each in limits)
 
 
 def _with_totals(lists: list[Covered]) -> Iterator[tuple[Unit, Amounts]]:
