@@ -45,6 +45,8 @@ def size_of(pod: Pod, group: Group, owners: Owners, ready: int) -> int:
         return min(size, max(sum(map(owners.missing, group.owners)), ready))
     if marker.by is By.OTHER_SCHEDULER and not own:  # An operator does not make again a pod that has succeeded.
         return max(size - group.successes[pod.owner], 1)
+    if group.release:  # Part of it has succeeded, and the rest starts again.
+        return min(size, max(group.left_of(size), sum(map(owners.missing, group.owners)), ready))
     return size
 
 

@@ -87,7 +87,9 @@ class Group:
 
     @property
     def phase(self) -> Phase:
-        return Phase.RUNNING if self.release else Phase.STARTING if self._starting else Phase.FORMING
+        if self._starting and not self._running:
+            return Phase.STARTING
+        return Phase.RUNNING if self.release else Phase.FORMING
 
     @property
     def running(self) -> int:
@@ -96,6 +98,13 @@ class Group:
     @property
     def is_half_evicted(self) -> bool:
         return bool(self.notices) and self.running < max(self.notices)
+
+    def left_of(self, size: int) -> int:
+        """Return how many of `size` members have work left, if none runs. Pods beyond a whole go alone."""
+        if (release := self.release) is None:
+            return size
+        done = self._done_in(release).count
+        return 1 if self._succeeded[release] + done > size else size - (self._succeeded.total() + done) % size
 
     def lost(self) -> tuple[int, dict[str, int] | None]:
         """Return how many members it has lost since its release, and what those cost, if that is known."""

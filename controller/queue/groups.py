@@ -97,7 +97,8 @@ class WaitingGroup:
     def enqueue_some(self) -> bool:
         """Bring some of the tickets up to date, and return whether that was all."""
         record = self._cache.groups.followed_by(self._key)
-        release = record.release
+        # Evicted pods leave no record. So wherever that may be why none runs, the rest starts as a whole.
+        release = record.release if record.running or not self._cache.may_evict_in(self._key[0]) else None
         if (release, bool(record.notices)) != (self._release, self._is_preempted):
             self._release, self._is_preempted = release, bool(record.notices)
             self._break_batch()

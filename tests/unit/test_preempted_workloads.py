@@ -1,0 +1,123 @@
+"""How a group comes back after its preemption, and what becomes of a rolling update under a pool."""
+
+import pytest
+
+from podgate.api import names
+from tests.unit.owned import BY_OWNER
+from tests.unit.sharing import SharingWorld
+
+LABELLED = {"labels": {names.GROUP_LABEL: "g"}, "annotations": {names.GROUP_SIZE_ANNOTATION: "3"}}
+
+
+def pool(hard, *, evicts=True, **spec):
+    """Namespace b is guaranteed all of it, so a borrows."""
+    world = SharingWorld("a", "b")
+    world.share("pool", "ab", hard=hard, **({"preemption": {}} if evicts else {}), **spec)
+    world.share("b", "b", guaranteed=hard)
+    return world
+
+
+def members(world, *uids, size=3):
+    for uid in uids:
+        world.waiter(uid, "a", group=("g", size))
+
+
+def reclaim(world, amount, victims, uid="owner"):
+    world.waiter(uid, "b", amount)
+    assert world.decide() == [] and sorted(world.plans()[uid]) == victims
+    world.delete(*victims)
+    assert world.start() == [uid]
+
+
+# Groups.
+
+
+@pytest.mark.parametrize("marks", [LABELLED, {"annotations": BY_OWNER}], ids=["label", "owner"])
+@pytest.mark.parametrize(("completions", "new"), [(3, ["n0", "n1"]), (9, ["n0", "n1", "n2"])])
+def test_a_job_of_which_a_member_has_succeeded_comes_back_whole(marks, completions, new):
+    world = pool(3)
+    world.owner("Job", "x", parallelism=3, completions=completions)
+    world.make("Job", "x", "p0", "p1", "p2", **marks)
+    world.end("Succeeded", world.start()[0])
+    world.owner("Job", "x", parallelism=3, completions=completions, status={"succeeded": 1})
+    reclaim(world, 2, ["p1", "p2"])
+    world.make("Job", "x", *new, **marks)
+    assert world.decide() == []
+    assert f"whole group of {len(new)}" in world.message("n0")
+    world.delete("owner")
+    assert world.start() == new
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_so_do_pods_without_a_known_owner(restart):
+    world = pool(3)
+    members(world, "p0", "p1", "p2")
+    world.end("Succeeded", world.start()[0])
+    for victims, new in ((["p1", "p2"], ["n1", "n2"]), (["n1", "n2"], ["m1", "m2"])):
+        reclaim(world, 2, victims)
+        world = world.restarted() if restart else world
+        members(world, *new)
+        assert world.decide() == []
+        world.delete("owner")
+        assert world.start() == new
+    world.end("Succeeded", "m1")
+    reclaim(world, 3, ["m2"])
+    members(world, "last")
+    world.delete("owner")
+    assert world.start() == ["last"]
+
+
+def test_a_member_that_succeeded_and_was_deleted_is_not_waited_for():
+    world = pool(4)
+    members(world, "p0", "p1", "p2", "p3", size=4)
+    world.end("Succeeded", *world.start()[:2])
+    world.delete("p0")
+    reclaim(world, 3, ["p2", "p3"])
+    world.delete("owner")
+    members(world, "n2", size=4)
+    assert world.decide() == []
+    members(world, "n3", size=4)
+    assert world.start() == ["n2", "n3"]
+
+
+def test_nor_is_a_job_of_the_group_that_is_complete():
+    world = pool(3)
+    for name, pods in (("x", ["p0"]), ("y", ["p1", "p2"])):
+        world.owner("Job", name, parallelism=len(pods), completions=len(pods))
+        world.make("Job", name, *pods, **LABELLED)
+    world.end("Succeeded", world.start()[0])
+    world.owner("Job", "x", parallelism=1, completions=1, status={"succeeded": 1})
+    reclaim(world, 2, ["p1", "p2"])
+    world.make("Job", "y", "n1", "n2", **LABELLED)
+    assert world.decide() == []
+    world.delete("owner")
+    assert world.start() == ["n1", "n2"]
+
+
+def test_a_victim_that_exits_with_0_does_not_make_its_group_smaller():
+    world = pool(3)
+    world.owner("Job", "x", parallelism=3, completions=3)
+    world.make("Job", "x", "p0", "p1", "p2", **LABELLED)
+    world.terminate(world.start()[0], phase="Succeeded")
+    world.delete("p1", "p2")
+    world.make("Job", "x", "n0", "n1", **LABELLED)
+    assert world.decide() == []
+    world.make("Job", "x", "n2", **LABELLED)
+    assert world.start() == ["n0", "n1", "n2"]
+
+
+def test_a_pod_beyond_a_group_that_has_done_its_work_goes_alone():
+    world = pool(4)
+    members(world, "p0", "p1", "p2", "p3")
+    world.end("Succeeded", *world.start(), *world.start())
+    members(world, "further")
+    assert world.start() == ["further"]
+
+
+def test_without_preemption_the_rest_of_a_group_is_replaced_one_by_one():
+    world = pool(3, evicts=False)
+    members(world, "p0", "p1", "p2")
+    world.end("Succeeded", world.start()[0])
+    world.delete("p1", "p2")
+    members(world, "n1")
+    assert world.start() == ["n1"]
