@@ -97,7 +97,12 @@ class Group:
 
     @property
     def is_half_evicted(self) -> bool:
-        return bool(self.notices) and self.running < max(self.notices)
+        return bool(self.notices) and self._released < max(self.notices)
+
+    @property
+    def _released(self) -> int:
+        """How many of the running members have a `released_group`. The others only have its label."""
+        return sum(count for release, count in self._running.items() if release.run.cost or release.cutoff)
 
     def left_of(self, size: int) -> int:
         """Return how many of `size` members have work left, if none runs. Pods beyond a whole go alone."""

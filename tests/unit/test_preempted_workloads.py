@@ -3,6 +3,7 @@
 import pytest
 
 from podgate.api import names
+from podgate.core import times
 from tests.unit.owned import BY_OWNER
 from tests.unit.sharing import SharingWorld
 
@@ -121,3 +122,15 @@ def test_without_preemption_the_rest_of_a_group_is_replaced_one_by_one():
     world.delete("p1", "p2")
     members(world, "n1")
     assert world.start() == ["n1"]
+
+
+def test_a_pod_that_only_has_the_label_does_not_stand_in_for_an_evicted_member():
+    world = pool(4)
+    members(world, "p0", "p1", "p2")
+    for uid in world.start():
+        world.annotate(uid, {names.EVICT_AT_ANNOTATION: times.show(world.now), names.EVICTING_ANNOTATION: "3"})
+    world.pod("bystander", gates=(), **LABELLED)
+    group = world.cache.groups["a", "g"]
+    assert "bystander" in group.members and not group.is_half_evicted
+    world.delete("p0")
+    assert group.is_half_evicted
