@@ -346,14 +346,14 @@ class Queue(Lanes):
             topics.update(self._cache.owners.with_parents(demand.workloads))
         if self._replaces(lane):  # Its line does not know how much room it has.
             topics.update(key for needs in wait.needs for key, _, _ in needs)
-        if demand.replica_set and wait.needs:
+        if demand.replica_set and (wait.needs or demand.protected):
             topics.add(demand.replica_set)
             if self._cache.rolling_updates.rolling(demand.namespace, demand.replica_set):
                 # What it may take of a surge follows from all rollouts in the quota, so no amount says when it fits.
                 quotas = {key for needs in wait.needs for key, _, _ in needs}
-                topics |= (
-                    {_ROLLOUTS, *quotas} if any(self._snapshot.account(key).quota.surge for key in quotas) else set()
-                )
+                # Nor does one say when a preemptor that its message tells of has started.
+                if any(each.quota.surge or each.preemptors for each in map(self._snapshot.account, quotas)):
+                    topics |= {_ROLLOUTS, *quotas}
         return frozenset(topics)
 
     def _note_work(self, namespace: str) -> None:

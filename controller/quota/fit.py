@@ -100,9 +100,7 @@ def missing(
             unknown, free = account.unreadable > 0, account.available(resource)
             others = account.kept_for_others(contender, resource) if contender and free > 0 else 0
             # A surge would use up the free room first, and with it what is kept for replacements and preemptors.
-            is_awaited = others or any(
-                resource in room.amounts[account.quota.key] for room in account.preemptors.values()
-            )
+            is_awaited = others or account.awaits_preemptor(resource)
             may_surge = not (unknown or is_awaited or amount > hard)
             if not (allowance and may_surge and amount <= available + allowance(account, resource)):
                 held, replacing = available < free, amount <= free < amount + others

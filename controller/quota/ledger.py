@@ -125,6 +125,9 @@ class Account:
         """Whether a hold keeps some of the resource from `contender`."""
         return any(self._kept_from(contender, resource))
 
+    def awaits_preemptor(self, resource: str) -> bool:
+        return any(resource in room.amounts[self.quota.key] for room in self.preemptors.values())
+
     def kept_for_others(self, contender: Contender, resource: str) -> int:
         """Return how much is kept from the contender for the replacements of other workloads."""
         if contender.cover:

@@ -12,6 +12,16 @@ from podgate.core.signal import Signal
 
 _DEPLOYMENT = ("apps/v1", "Deployment")
 
+UNAVAILABLE = "a maxUnavailable that lets one more old pod go"
+"""No number is sure to do. The Deployment may lack pods already, as after a preemption."""
+
+
+def deadlock(deployment: str, fix: str) -> str:
+    return (
+        f"the rolling update of Deployment {deployment} is in a deadlock if its old pods must stay until this one is "
+        f"ready: {fix}"
+    )
+
 
 class ReplicaSet(NamedTuple):
     deployment_uid: str

@@ -15,7 +15,7 @@ from podgate.controller.cache.demand import Demand
 from podgate.controller.cache.snapshot import Snapshot
 from podgate.controller.placement import ranking, room
 from podgate.controller.placement.clusters.cluster import Cluster
-from podgate.controller.quota import fit
+from podgate.controller.quota import fit, surge
 from podgate.controller.quota.fit import Shortfall
 from podgate.controller.quota.kept import Contender
 from podgate.controller.quota.ledger import Account
@@ -213,15 +213,14 @@ def _is_filled_by_parents(snapshot: Snapshot, shortfall: Shortfall) -> bool:
 
 def _rollout_deadlock(snapshot: Snapshot, deployment: str, missing: tuple[Shortfall, ...]) -> str:
     lacking = [(snapshot.account(shortfall.quota), shortfall.resource) for shortfall in missing]
+    if any(account.awaits_preemptor(resource) for account, resource in lacking):
+        return f"the rolling update of Deployment {deployment} waits while room is kept for a pod that preempts others"
     if all(resource in account.quota.surge and account.available(resource) < 0 for account, resource in lacking):
         return f"the rolling update of Deployment {deployment} has used up the quota's surge, until an old pod goes"
-    fix = "give the quota a spec.surge, or the Deployment a maxUnavailable of 1 or more"
+    fix = f"give the quota a spec.surge, or the Deployment {surge.UNAVAILABLE}"
     if all(resource in account.quota.surge for account, resource in lacking):
         fix = "the quota's surge is too small, or the old pods give back less than this one needs; raise surge or hard"
-    return (
-        f"the rolling update of Deployment {deployment} is in a deadlock if its old pods must stay until this one is "
-        f"ready: {fix}"
-    )
+    return surge.deadlock(deployment, fix)
 
 
 def _full_everywhere(waits: list[Wait]) -> Wait:

@@ -5,7 +5,7 @@ import pytest
 from podgate.api import names
 from podgate.core import times
 from tests.unit.owned import BY_OWNER
-from tests.unit.sharing import SharingWorld
+from tests.unit.sharing import PROTECTED, SharingWorld
 
 LABELLED = {"labels": {names.GROUP_LABEL: "g"}, "annotations": {names.GROUP_SIZE_ANNOTATION: "3"}}
 
@@ -134,3 +134,83 @@ def test_a_pod_that_only_has_the_label_does_not_stand_in_for_an_evicted_member()
     assert "bystander" in group.members and not group.is_half_evicted
     world.delete("p0")
     assert group.is_half_evicted
+
+
+# Rolling updates.
+
+SURGE = {"surge": {"requests.cpu": 1}}
+
+
+def begin_rollout(world, **fields):
+    """Two old pods run, and a new one is made."""
+    world.revision("old", 1, replicas=2, desired=2)
+    world.make("ReplicaSet", "old", "old0", "old1", **fields)
+    assert world.start() == ["old0", "old1"]
+    world.now += 1
+    world.revision("new", 2, replicas=1, desired=2)
+
+
+@pytest.mark.parametrize("hard", [2, 4])
+def test_a_protected_deployment_that_fills_its_guarantee_is_told_of_the_deadlock(hard):
+    world = pool(hard, **SURGE)
+    world.share("b", "b", guaranteed=0)
+    world.share("a", "a", guaranteed=2)
+    begin_rollout(world, annotations=PROTECTED)
+    world.make("ReplicaSet", "new", "new0", annotations=PROTECTED)
+    assert world.decide() == []
+    message = world.message("new0")
+    assert all(each in message for each in ("may not borrow", "Deployment web is in a deadlock", "maxUnavailable"))
+    world.delete("old0")
+    assert world.decide() == ["new0"]
+
+
+def test_it_is_told_so_though_its_replica_set_is_seen_late():
+    world = pool(4)
+    world.share("b", "b", guaranteed=0)
+    world.share("a", "a", guaranteed=2)
+    begin_rollout(world, annotations=PROTECTED)
+    world.make("ReplicaSet", "late", "new0", annotations=PROTECTED)
+    world.decide()
+    world.revision("late", 3, replicas=1, desired=2)
+    world.decide()
+    assert "deadlock" in world.message("new0")
+
+
+def test_old_pods_that_are_not_protected_are_not_in_its_way():
+    world = pool(4)
+    world.share("b", "b", guaranteed=0)
+    world.share("a", "a", guaranteed=2)
+    world.running("other", "a", 2, protected=True)
+    begin_rollout(world)
+    world.make("ReplicaSet", "new", "new0", annotations=PROTECTED)
+    assert world.decide() == []
+    assert "may not borrow" in world.message("new0") and "deadlock" not in world.message("new0")
+
+
+@pytest.mark.parametrize(("surge", "is_first"), [({}, False), (SURGE, False), (SURGE, True)])
+def test_a_rollout_beside_a_preemptor_is_told_to_wait_for_that(surge, is_first):
+    world = pool(2, **surge)
+    begin_rollout(world)
+    if is_first:
+        world.make("ReplicaSet", "new", "new0", cpu="2")
+        assert world.decide() == []
+    world.waiter("owner", "b")
+    world.decide()
+    if not is_first:
+        world.make("ReplicaSet", "new", "new0")
+    world.now += 10
+    assert world.decide() == []
+    assert "room is kept for a pod that preempts" in world.message("new0") and "deadlock" not in world.message("new0")
+    world.delete("owner")
+    world.now += 10
+    assert world.decide() == ["new0"] or "deadlock" in world.message("new0")
+
+
+def test_a_deployment_that_has_lost_a_pod_is_not_told_that_one_unavailable_pod_would_do():
+    world = pool(2)
+    begin_rollout(world)
+    reclaim(world, 1, ["old1"])
+    world.make("ReplicaSet", "new", "new0")
+    world.now += 3600
+    assert world.decide() == []
+    assert "a maxUnavailable that lets one more old pod go" in world.message("new0")

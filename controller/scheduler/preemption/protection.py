@@ -5,6 +5,7 @@ from podgate.api.names import Reason
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.demand import Demand
 from podgate.controller.cache.sharing import Sharing
+from podgate.controller.quota import surge
 from podgate.controller.quota.result import Wait
 from podgate.controller.quota.sharing import protected
 from podgate.controller.quota.sharing.guarantee import Guarantee
@@ -20,7 +21,7 @@ def objection(cache: Cache, sharing: Sharing, demand: Demand) -> Wait | None:
     if demand.protected or (group and not group.rank.is_preemptible and not demand.urgent):
         charges = {member.charge for member in demand.members}
         if protected.pool_of(cache.ledger.accounts_in(demand.namespace), charges):
-            return _must_not_borrow(sharing, demand)
+            return _must_not_borrow(cache, sharing, demand)
     if group and demand.run and demand.run.evicted and len(group.pods) >= demand.run.size:
         # Else it would be evicted for its further pods, evict others to come back, and so on.
         priority, cover, grown = group.priority, group.cover, sharing.as_unit(demand)
@@ -31,7 +32,7 @@ def objection(cache: Cache, sharing: Sharing, demand: Demand) -> Wait | None:
     return None
 
 
-def _must_not_borrow(sharing: Sharing, demand: Demand) -> Wait | None:
+def _must_not_borrow(cache: Cache, sharing: Sharing, demand: Demand) -> Wait | None:
     """It needs its own team as its cover, and must not push a protected unit out of one."""
     with sharing.supposing(demand) as (unit, moved):
         team, is_covered = unit.team, unit.team is not None and unit.cover is unit.team
@@ -42,7 +43,19 @@ def _must_not_borrow(sharing: Sharing, demand: Demand) -> Wait | None:
         f"the guarantee of {team.key} has no room for it beside the other such pods" if team else "it has no guarantee"
     )
     why = f'with {names.PREEMPTIBLE_ANNOTATION}: "false" it may not borrow, and {lack}'
+    if team and (deployment := _replaces_protected_pods(cache, demand)):
+        fix = f"a surge is no part of a guarantee, so raise spec.guaranteed, or give the Deployment {surge.UNAVAILABLE}"
+        why += f"; {surge.deadlock(deployment, fix)}"
     return Wait(Reason.WAITING_FOR_QUOTA, why, unstated_in=team.key if team else None)
+
+
+def _replaces_protected_pods(cache: Cache, demand: Demand) -> str | None:
+    """Return the Deployment whose rolling update it is part of, if the old pods are protected too."""
+    if not demand.replica_set:
+        return None
+    old = cache.rolling_updates.old_pods(demand.namespace, demand.replica_set)
+    is_in_the_way = any(cache.pods[uid].protected for uid in old)
+    return cache.rolling_updates.deployment_of(demand.replica_set) if is_in_the_way else None
 
 
 def _is_further_out(cover: Guarantee | None, than: Guarantee | None) -> bool:
