@@ -214,3 +214,30 @@ def test_a_deployment_that_has_lost_a_pod_is_not_told_that_one_unavailable_pod_w
     world.now += 3600
     assert world.decide() == []
     assert "a maxUnavailable that lets one more old pod go" in world.message("new0")
+
+
+def test_a_surge_that_is_evicted_comes_back_only_after_the_preemptor_and_evicts_nobody():
+    world = pool(2, **SURGE)
+    begin_rollout(world)
+    world.make("ReplicaSet", "new", "surged")
+    assert world.start() == ["surged"]
+    world.waiter("owner", "b")
+    world.decide()
+    victims = world.plans()["owner"]
+    assert sorted(victims) == ["old1", "surged"]  # With one, use would pass `hard`.
+    world.delete(victims[0])
+    world.make("ReplicaSet", "new", "new1")
+    world.make("ReplicaSet", "old", "old2")
+    assert world.decide() == []
+    world.delete(victims[1])
+    assert world.decide() == ["owner"]  # If that write is lost, a surge made with it would cost a further victim.
+    world.release("owner")
+    world.now += 1
+    assert world.start() == ["new1"]
+    world.now += 3600
+    assert not (world.decide() or world.plans())
+
+    reclaim(world, 1, ["new1", "old0"], "second")
+    world.make("ReplicaSet", "new", "new2")
+    world.now += 3600
+    assert not (world.decide() or world.plans())

@@ -12,7 +12,7 @@ from podgate.controller.queue.queue import Queue
 from podgate.controller.quota.fit import Shortfall
 from podgate.controller.quota.kept import Contender, Stage
 from podgate.controller.quota.result import Admit, Wait
-from podgate.controller.scheduler.preemption import messages, protection
+from podgate.controller.scheduler.preemption import messages, protection, surges
 from podgate.controller.scheduler.preemption.plans import Plan, Plans
 from podgate.controller.scheduler.preemption.search import Choice, NoChoice, Search, Waiter
 from podgate.controller.scheduler.preemption.shields import Spared
@@ -59,6 +59,8 @@ class Preemptions:
             return result
         if objection := self._objection(lane, result):
             return objection
+        if isinstance(result, Admit) and result.surges:
+            return surges.objection(self._cache, self.plans, demand.namespace) or result
         return result if isinstance(result, Admit) else self._plan(lane, result)
 
     def give_up(self, plan: Plan, uids: Iterable[str], message: str) -> None:
