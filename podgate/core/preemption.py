@@ -12,7 +12,7 @@ from podgate.core import times
 
 _MOST_VICTIMS = 4000
 """As many UIDs as leave room for a pod's other annotations. A new leader works the rest of a larger plan out again."""
-_NOTICE = re.compile(r"it will be evicted from (\S+), .*?(?:; all ([0-9]{1,9}) pods of its group go)?")
+_NOTICE = re.compile(r"it will be evicted at (\S+) or soon after, .*?(?:; all ([0-9]{1,9}) pods of its group go)?")
 
 
 class StoredPlan(NamedTuple):

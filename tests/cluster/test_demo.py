@@ -54,7 +54,7 @@ async def test_the_demo_passes_and_keeps_a_usable_cluster_until_ctrl_c(tmp_path)
         # Guaranteed, used and borrowed, before and after.
         assert re.findall(r"vision/team +requests.cpu +(\d) +(\d) +(\d)", output) == [("2", "4", "2"), ("2", "2", "0")]
         assert re.findall(r"speech/team +requests.cpu +2 +(\d)", output) == ["0", "2"]
-        assert re.search(r"sweep-\w+ +it will be evicted from .* borrowed quota", output)
+        assert re.search(r"sweep-\w+ +it will be evicted at .* borrowed quota", output)
 
         kubeconfig = re.search(r"export KUBECONFIG=(\S+)", output)[1]
         kubectl = [

@@ -61,7 +61,7 @@ async def test_a_loan_is_taken_back_and_then_the_preemptor_is_released_by_hand(n
 
     for who, pod, says, secrets in (
         (as_owner, "urgent", "Preempting: ", (borrower.namespace, "beyond")),
-        (as_borrower, "beyond", "it has been given notice: it will be evicted from", (owner.namespace, "urgent")),
+        (as_borrower, "beyond", "it has been given notice: it will be evicted at", (owner.namespace, "urgent")),
     ):
         commands = [(*each, "-o", form) for each in (("why", pod), ("status",)) for form in ("text", "json")]
         answers = [await run(who, *command) for command in commands]

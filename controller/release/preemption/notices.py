@@ -37,7 +37,7 @@ def with_its_group(victim: Pod) -> Cause:
 def message(notice: Notice, cause: Cause) -> str:
     """It holds all of the notice, so that `read_notice` can do without the annotations."""
     group = f"; all {notice.members} pods of its group go" if notice.members else ""
-    return words.printable(f"it will be evicted from {times.show(notice.evict_at)}, {cause.why}{group}")
+    return words.printable(f"it will be evicted at {times.show(notice.evict_at)} or soon after, {cause.why}{group}")
 
 
 def cause_on(pod: Json) -> Cause:

@@ -16,9 +16,8 @@ def of_plan(cache: Cache, sharing: Sharing, plan: Plan, wait: Wait) -> Wait:
     """`wait` is what the pod would be told if it had no plan."""
     if plan.record.victims:
         whom = words.count(len(plan.record.victims), "pod")
-        reason, details = Reason.PREEMPTING, f"it evicts {whom} of a lower priority, and starts in their room"
-        if plan.reclaims:
-            details = f"it evicts {whom} to take back the guarantee of {plan.reclaims}, and starts in their room"
+        why = f"to take back the guarantee of {plan.reclaims}" if plan.reclaims else "of a lower priority"
+        reason, details = Reason.PREEMPTING, f"it evicts {whom} {why}, and starts in the room that this frees"
         if wait.reason == Reason.WAITING_FOR_CLUSTER and not plan.victims:
             details += f", once a cluster takes it ({wait.details})"
     else:

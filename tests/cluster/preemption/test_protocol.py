@@ -135,7 +135,10 @@ async def test_a_notice_is_given_and_withdrawn(make_pool):
         pod = await pools.has_notice(team, "victim")
         condition, at = fields.condition(pod, names.NOTICE_CONDITION), annotation(pod, names.EVICT_AT_ANNOTATION)
         start, _, why = condition["message"].partition(", ")
-        assert (condition["reason"], start) == (reason, f"it will be evicted from {times.show(times.parse(at))}")
+        assert (condition["reason"], start) == (
+            reason,
+            f"it will be evicted at {times.show(times.parse(at))} or soon after",
+        )
         assert await pools.event(team, "victim", "PreemptionNotice") == condition["message"]
         assert await pools.event(team, "victim", "Preempted") == f"evicted {why}"
         await pool.owner.running("preemptor")
