@@ -18,7 +18,6 @@ from podgate.kube import errors, tasks
 from podgate.kube.client import Client
 from podgate.kube.workqueue import WorkQueue
 
-REFUSED = evictions.REFUSED
 _TRIES_PER_TURN = 20
 _REST_SECONDS = 0.2
 _RETRY_SECONDS = 1
@@ -144,7 +143,7 @@ class StartTimeout:
         is_news = message != self._refusal(pod).message
         self._put_off(pod, self._pause, message)
         if is_news:
-            await events.record(self._client, pod, REFUSED, message, warning=True)
+            await events.record(self._client, pod, evictions.REFUSED, message, warning=True)
 
     def _put_off(self, pod: Pod, seconds: float, message: str) -> None:
         """Let the namespace's other pods go first."""

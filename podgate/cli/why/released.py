@@ -8,7 +8,7 @@ from podgate.api.raw import Json
 from podgate.cli import caches
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
-from podgate.controller.release import start_timeout
+from podgate.controller.release import evictions
 from podgate.controller.status.describe import unstarted_pods
 from podgate.controller.workloads import timeouts
 from podgate.core import markers, times, words
@@ -65,7 +65,7 @@ def _outlook(cache: Cache, uid: str) -> Json:
 
 async def _refusal(client: Client, pod: Pod) -> Json:
     """Only the controller has heard a refusal, and it leaves an Event."""
-    about = f"involvedObject.uid={pod.uid},reason={start_timeout.REFUSED}"
+    about = f"involvedObject.uid={pod.uid},reason={evictions.REFUSED}"
     events = await client.items(resources.EVENTS, pod.namespace, fields=about)
     last = max(events, key=lambda event: event["metadata"]["creationTimestamp"], default=None)
     return {"refusal": words.printable(last.get("message", ""))} if last else {}
