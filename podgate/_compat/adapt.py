@@ -58,6 +58,8 @@ def _with_old_arguments(new: Any, key: str) -> Any:
     signature = inspect.signature(new)
     if not key.endswith("._replace"):
         old_of = {name: old for name, old in old_of.items() if name in signature.parameters}
+    if "cache" in signature.parameters:  # Then that was the state, and a scheduler beside it is a later argument.
+        old_of.pop("scheduler", None)
     if not old_of:
         return new
     new_of = {old: name for name, old in old_of.items()}
@@ -65,7 +67,7 @@ def _with_old_arguments(new: Any, key: str) -> Any:
     @functools.wraps(new)
     def call(*arguments: Any, **keywords: Any) -> Any:
         keywords = {new_of.get(name, name): value for name, value in keywords.items()}
-        if "scheduler" not in signature.parameters:
+        if "scheduler" not in old_of or "scheduler" not in signature.parameters:
             return new(*arguments, **keywords)
         bound = signature.bind(*arguments, **keywords)
         given = bound.arguments["scheduler"]
