@@ -282,6 +282,11 @@ spec:
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 maxProperties: 1024
+              createNamespaces:
+                description: For a remote cluster, make a pod's namespace there if it is missing. podgate never
+                  deletes one.
+                type: boolean
+                default: false
               serviceAccounts:
                 description: For a remote cluster, the service account there for each namespace/name here. Any other
                   pod runs as default, with no token.
@@ -300,6 +305,27 @@ spec:
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 maxProperties: 1024
+              follow:
+                description: 'For a remote cluster, what is kept there under its own name: the Services and NetworkPolicies
+                  that select a pod which runs there, and the Ingresses that use such Services.'
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - Services
+                  - NetworkPolicies
+                  - Ingresses
+                maxItems: 3
+              allowedServiceTypes:
+                description: The types beyond ClusterIP that a Service keeps when it follows. Any other becomes
+                  a ClusterIP Service there.
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - NodePort
+                  - LoadBalancer
+                maxItems: 2
               routablePodIPs:
                 description: The remote cluster's pod IPs can be reached from here, so pods show theirs and Services
                   send traffic there.

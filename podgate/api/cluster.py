@@ -17,6 +17,8 @@ INHERITED_NODE_LABELS = (
 MOST_NODES_LISTED = 50
 
 AdmissionStatus = Literal["NotClustered", "Joining", "Joined", "Leaving"]
+Followed = Literal["Services", "NetworkPolicies", "Ingresses"]
+ExposedType = Literal["NodePort", "LoadBalancer"]
 
 
 class Taint(Model):
@@ -85,11 +87,18 @@ class TargetClusterSpec(Model):
     """How long a remote cluster has to bind a pod before the next cluster is tried."""
     namespaces: NameMap | None = None
     """For a remote cluster, the namespace there for each namespace here. Any other keeps its name."""
+    create_namespaces: bool = False
+    """For a remote cluster, make a pod's namespace there if it is missing. podgate never deletes one."""
     service_accounts: NameMap | None = None
     """For a remote cluster, the service account there for each namespace/name here. Any other pod runs as default,
     with no token."""
     priority_classes: NameMap | None = None
     """For a remote cluster, the priority class there for each one here. Any other pod gets the target's default."""
+    follow: list[Followed] | None = Field(None, max_length=3)
+    """For a remote cluster, what is kept there under its own name: the Services and NetworkPolicies that select a pod
+    which runs there, and the Ingresses that use such Services."""
+    allowed_service_types: list[ExposedType] | None = Field(None, max_length=2)
+    """The types beyond ClusterIP that a Service keeps when it follows. Any other becomes a ClusterIP Service there."""
     routable_pod_ips: bool = Field(False, alias="routablePodIPs")
     """The remote cluster's pod IPs can be reached from here, so pods show theirs and Services send traffic there."""
     failover_after_seconds: int | None = Field(None, ge=1)

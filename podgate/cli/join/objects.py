@@ -10,29 +10,11 @@ import yaml
 
 from podgate.api import names
 from podgate.api.raw import Json, Labels
-from podgate.kube import identity, resources
+from podgate.cli.join import rights
+from podgate.kube import resources
 from podgate.kube.resources import Resource
 
 _RBAC = "rbac.authorization.k8s.io"
-_OBSERVE = [
-    {"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list", "watch"]},
-    {"apiGroups": [""], "resources": ["namespaces"], "resourceNames": ["kube-system"], "verbs": ["get"]},
-    {
-        "apiGroups": ["about.k8s.io"],
-        "resources": ["clusterproperties"],
-        "resourceNames": list(identity.ID_PROPERTIES),
-        "verbs": ["get"],
-    },
-]
-_RUN = [
-    {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "create", "patch", "delete"]},
-    {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]},
-    {
-        "apiGroups": [""],
-        "resources": ["configmaps", "secrets"],
-        "verbs": ["get", "list", "create", "update", "patch", "delete"],
-    },
-]
 
 
 def account_name(origin: str) -> str:
@@ -40,7 +22,7 @@ def account_name(origin: str) -> str:
     return f"podgate-{origin}"
 
 
-def account(origin: str, namespaces: Sequence[str] = ()) -> list[Json]:
+def account(origin: str, namespaces: Sequence[str] = (), grants: rights.Grants = rights.BASIC) -> list[Json]:
     """What the target needs, in the order to apply it. The account may write only in `namespaces`, if any are given."""
     name, home = account_name(origin), names.REMOTE_NAMESPACE
     observe, run = f"{name}-observe", f"{name}-run"
@@ -59,8 +41,8 @@ def account(origin: str, namespaces: Sequence[str] = ()) -> list[Json]:
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}},
         _object(resources.SERVICE_ACCOUNTS, origin, name, home) | {"automountServiceAccountToken": False},
         token,
-        _object(resources.CLUSTER_ROLES, origin, observe) | {"rules": _OBSERVE},
-        _object(resources.CLUSTER_ROLES, origin, run) | {"rules": _RUN},
+        _object(resources.CLUSTER_ROLES, origin, observe) | {"rules": rights.everywhere(grants)},
+        _object(resources.CLUSTER_ROLES, origin, run) | {"rules": rights.in_namespaces(grants)},
         binding(observe),
         *([binding(run, namespace) for namespace in namespaces] or [binding(run)]),
     ]

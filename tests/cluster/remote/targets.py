@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from podgate.api import names
 from podgate.cli.join import objects as join_objects
+from podgate.cli.join import rights
 from podgate.kube import errors, resources
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.nodes import SimulatedNodes
@@ -13,6 +14,7 @@ from podgate.sandbox.proxy import Proxy
 from podgate.sandbox.waiting import eventually
 
 _ORIGIN = "tests"
+_EVERY_GRANT = rights.Grants(follow=rights.FOLLOW.keys(), exec=True, create_namespaces=True)
 
 
 class RemoteReconciler:
@@ -43,7 +45,7 @@ class RemoteReconciler:
         return kubeconfig(self.plane, server or self.client.credentials.server, self.token)
 
     async def _make_account(self):
-        for body in join_objects.account(_ORIGIN):
+        for body in join_objects.account(_ORIGIN, grants=_EVERY_GRANT):
             await self.client.apply(body)
         return await token_of(self.plane, names.REMOTE_NAMESPACE, join_objects.account_name(_ORIGIN))
 
