@@ -18,5 +18,6 @@ resources:
   - quota-policies.yaml
   - guards.yaml
   - policies.yaml
+  - keep-remote-pods.yaml
   - resize.yaml
   - webhook-configuration.yaml

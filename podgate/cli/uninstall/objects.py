@@ -15,6 +15,7 @@ from podgate.kube.client import Client, Patch
 from podgate.kube.resources import Resource
 
 _DELETION_TIMEOUT = 120
+_POLICY_LAG_SECONDS = 10
 _POLL_SECONDS = 0.25
 _WEBHOOKS = (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS)
 
@@ -70,7 +71,7 @@ async def stop_podgate(client: Client, things: list[Thing]) -> None:
 async def remove(client: Client) -> None:
     things = await find(client)
     await _drop_finalizers(client)
-    await delete(client, things)
+    await _delete_once_allowed(client, things)
     await until_gone(client, things, _DELETION_TIMEOUT)
 
 
@@ -91,6 +92,18 @@ async def until_gone(client: Client, things: list[Thing], seconds: float) -> Non
                     "and run podgate uninstall again"
                 )
             await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _delete_once_allowed(client: Client, things: list[Thing]) -> None:
+    """The policies of keep-remote-pods.yaml go on refusing until the API server has seen the finalizers go."""
+    deadline = asyncio.get_running_loop().time() + _POLICY_LAG_SECONDS
+    while True:
+        try:
+            return await delete(client, things)
+        except errors.ApiError as error:
+            if not errors.is_policy_denial(error) or asyncio.get_running_loop().time() > deadline:
+                raise
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 async def _drop_finalizers(client: Client) -> None:

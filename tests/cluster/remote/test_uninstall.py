@@ -20,7 +20,7 @@ from podgate.sandbox.instance import Instance
 from podgate.sandbox.nodes import SimulatedNodes
 from podgate.sandbox.waiting import eventually
 from tests import builders
-from tests.cluster.helpers import Tenant, cli, message, our_gates, status_of
+from tests.cluster.helpers import Tenant, cli, message, our_gates, status_of, succeeds
 from tests.cluster.remote.targets import Target, erase, wanting
 
 BASE = Path(manifests.__file__).parent
@@ -83,19 +83,34 @@ async def uninstall(user, *flags, kubeconfig=None, fails=False):
 
 
 async def answering(user, answer):
-    """Run `podgate uninstall` with a terminal for its input."""
+    return await on_a_terminal(answer, "uninstall", "--kubeconfig", user.plane.kubeconfig)
+
+
+async def on_a_terminal(answer, *arguments):
+    """Run a command with a terminal for its input."""
     keyboard, terminal = pty.openpty()
     try:
         os.write(keyboard, f"{answer}\n".encode())
-        command = [sys.executable, "-m", "podgate", "uninstall", "--kubeconfig", user.plane.kubeconfig]
+        command = [sys.executable, "-m", "podgate", *arguments]
         return await asyncio.to_thread(subprocess.run, command, stdin=terminal, capture_output=True, text=True)
     finally:
         os.close(keyboard)
         os.close(terminal)
 
 
-async def delete_manifests(home, *flags):
-    await home.kubectl("delete", "-k", BASE, "--ignore-not-found", *flags)
+async def delete_manifests(home, *flags, check=True):
+    """The sandbox's install has the objects of the shipped manifests, but for the address of its webhooks."""
+    return await home.kubectl("delete", "-k", BASE, "--ignore-not-found", *flags, check=check)
+
+
+async def until_guarded(client, wanted=True):
+    """The API server may take half a minute to find a new CRD for a policy's parameters."""
+
+    async def check():
+        path = resources.CRDS.path(name=f"targetclusters.{names.GROUP}")
+        return await succeeds(client.request("DELETE", path, {"dryRun": ["All"]})) != wanted
+
+    await eventually(check, timeout=60)
 
 
 async def assert_nothing_is_left(user):
@@ -158,6 +173,36 @@ async def test_deleting_the_manifests_does_not_hang_and_the_pods_can_be_freed_af
     assert "is not installed" in await uninstall(user)
 
 
+async def test_deleting_the_manifests_ends_while_pods_run_remotely_and_keeps_the_way_to_them(user, installed, east):
+    target = await join(user, east, "busy")
+    await user.client.create(resources.DEPLOYMENTS, builders.deployment(namespace=user.namespace, **wanting("busy")))
+    await status_of(user.client, resources.DEPLOYMENTS, "app", user.namespace, readyReplicas=1)
+    (source,) = await user.pods()
+    delegate = await target.delegate(source)
+    await until_guarded(user.client)
+    await installed.kill()
+
+    for _ in range(2):  # The first deletes one of the two policies.
+        ended = await delete_manifests(user.plane, "--timeout=20s", check=False)
+        refusals = ended.stderr.splitlines()
+        assert ended.returncode == 1 and len(refusals) == 3, ended.stderr
+        assert all("remote cluster busy" in line and "`podgate uninstall`" in line for line in refusals)
+    assert not await user.client.find(resources.MUTATING_WEBHOOKS, names.WEBHOOK_CONFIGURATION)
+    assert await user.client.find(resources.NODES, target.virtual_node)
+
+    await installed.start()  # As applying the manifests again does.
+    await status_of(user.client, resources.TARGET_CLUSTERS, "busy", Ready="True", placedPods=1)
+    assert await phases(user) == {source["metadata"]["name"]: ("Running", None)}
+    assert (await target.delegate(source))["metadata"]["uid"] == delegate["metadata"]["uid"]
+
+    await installed.kill()
+    await delete_manifests(user.plane, "--timeout=20s", check=False)
+    await uninstall(user, "--yes", "--stop-remote-pods")
+    await assert_nothing_is_left(user)
+    assert not await target.delegates()
+    await user.client.delete(resources.DEPLOYMENTS, "app", user.namespace)
+
+
 async def test_a_stuck_deletion_is_finished_with_no_second_run_unless_the_admin_allows_it(
     user, installed, east, west, tmp_path
 ):
@@ -172,6 +217,9 @@ async def test_a_stuck_deletion_is_finished_with_no_second_run_unless_the_admin_
     await east.nodes.finish(user.namespace, (await in_east.delegate(pods["done"]))["metadata"]["name"])
     await erase(east.client, resources.PODS, await in_east.delegate(pods["vanished"]))
     await user.client.delete(resources.PODS, "deleted", user.namespace)
+    for name in ("podgate-keep-remote-pods", "podgate-remote"):  # An earlier release's manifests lack them.
+        await user.client.delete(resources.POLICY_BINDINGS, name)
+    await until_guarded(user.client, False)
     await delete_manifests(user.plane, "--wait=false")
     for name in ("seen", "west"):  # As the deletion of the namespace is about to.
         await user.client.delete(resources.SECRETS, name, names.NAMESPACE)
