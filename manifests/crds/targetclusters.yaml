@@ -402,6 +402,10 @@ spec:
               version:
                 description: A remote cluster's version of Kubernetes.
                 type: string
+              kubeconfigSecretVersion:
+                description: The resourceVersion of the kubeconfig's Secret with which a remote cluster was last
+                  read. `podgate join --rotate` waits for it.
+                type: string
               admissionStatus:
                 description: Membership, apart from health. NotClustered with no nodes or the wrong ID, Joining
                   until a node has been Ready, then Joined. Leaving while it is cordoned or being deleted.

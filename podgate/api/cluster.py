@@ -138,6 +138,9 @@ class TargetClusterStatus(Status):
     """The first ID seen, which the cluster must go on reporting while spec.clusterID is absent."""
     version: str | None = None
     """A remote cluster's version of Kubernetes."""
+    kubeconfig_secret_version: str | None = None
+    """The resourceVersion of the kubeconfig's Secret with which a remote cluster was last read. `podgate join --rotate`
+    waits for it."""
     admission_status: AdmissionStatus | None = None
     """Membership, apart from health. NotClustered with no nodes or the wrong ID, Joining until a node has been Ready,
     then Joined. Leaving while it is cordoned or being deleted."""

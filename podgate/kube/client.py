@@ -130,11 +130,13 @@ class Client:
         path = resource.path(namespace, name, subresource)
         return await self.request("PATCH", path, patch, params=_dry_run(dry_run), headers=headers, resend=resend)
 
-    async def apply(self, manifest: Json, resource: Resource | None = None, *, manager: str = "podgate") -> Json:
+    async def apply(
+        self, manifest: Json, resource: Resource | None = None, *, manager: str = "podgate", dry_run: bool = False
+    ) -> Json:
         """Create or update an object by server-side apply, taking over the fields that `manifest` names."""
         metadata = manifest["metadata"]
         path = (resource or resources.of(manifest)).path(metadata.get("namespace"), metadata["name"])
-        params = {"fieldManager": manager, "force": "true"}
+        params = {"fieldManager": manager, "force": "true", **(_dry_run(dry_run) or {})}
         return await self.request("PATCH", path, manifest, params=params, headers={"Content-Type": Patch.APPLY.value})
 
     async def delete(

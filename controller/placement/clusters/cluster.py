@@ -46,6 +46,8 @@ class ConnectionState(NamedTuple):
     problem: str | None
     version: str | None = None
     """Its Kubernetes version. None until its nodes have been read."""
+    secret_version: str | None = None
+    """The resourceVersion of the Secret whose kubeconfig last read them."""
 
 
 @dataclass(frozen=True)

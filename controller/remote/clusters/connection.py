@@ -22,6 +22,8 @@ class Connection:
         """The client in use: the last one that was passed to `adopt`."""
         self.permitted = asyncio.Event()
         """Set once podgate is known to have the RBAC rights, in the home cluster, that remote clusters need."""
+        self.secret_version: str | None = None
+        """The resourceVersion of the Secret that the latest `candidate` is from."""
         self._home = home
         self._allowed_plugins = allowed_plugins
         self._content: str | None = None
@@ -57,6 +59,7 @@ class Connection:
                 self._retire(self._newest)
             self._content, self._newest = content, Client(credentials, timeout=_REQUEST_SECONDS)
             self._newest.fights = self._home.fights
+        self.secret_version = body["metadata"]["resourceVersion"]
         return self._newest
 
     def adopt(self, client: Client) -> None:

@@ -72,6 +72,7 @@ class RemoteCluster:
         self.delegates = self._view.delegates
         self.node_reconciler = VirtualNodeReconciler(shared, self, real_nodes)
         self._version: str | None = None
+        self._secret_version: str | None = None
         self._failing_since: float | None = None
         self._down_since = _down_since(body)
         self._announced = self._summary()
@@ -165,6 +166,7 @@ class RemoteCluster:
         await self._view.follow(client, _ROUND_SECONDS if settled else 1, afresh=not self.usable)
         self.node_reconciler.check()
         self._version, self._failing_since = version, None
+        self._secret_version = self._connection.secret_version
         self._set_problem(None)
 
     def _objection(self) -> str | None:
@@ -195,7 +197,8 @@ class RemoteCluster:
             log.info("connected to cluster %s", self.name)
         self.usable, self.problem = problem is None, problem
         self._down_since = (self._down_since or time.time()) if problem else None
-        self._shared.cache.clusters.set_connection(self.name, ConnectionState(self.ids, problem, self._version))
+        state = ConnectionState(self.ids, problem, self._version, self._secret_version)
+        self._shared.cache.clusters.set_connection(self.name, state)
         self._announce()
 
     async def _announce_loss(self) -> None:

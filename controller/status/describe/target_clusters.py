@@ -30,6 +30,7 @@ class Clusters:
             cluster_id=reported,
             pinned_cluster_id=None if dig(body, "spec", "clusterID") else pinned,
             version=cluster.connection.version if cluster.connection else None,
+            kubeconfig_secret_version=cluster.connection.secret_version if cluster.connection else None,
             admission_status=members.admission_status,
             nodes=members.listed or None,
             node_counts=members.counts,

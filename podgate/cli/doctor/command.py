@@ -7,8 +7,8 @@ import click
 
 from podgate.api.raw import Json
 from podgate.cli import options, show
-from podgate.cli.doctor import applied, running, tls, use
-from podgate.cli.doctor.finding import Caution, Finding
+from podgate.cli.doctor import applied, remote_rights, running, tls, use
+from podgate.cli.doctor.finding import Caution, Finding, Note
 from podgate.core import words
 from podgate.kube import errors
 from podgate.kube.client import Client
@@ -28,8 +28,10 @@ CHECKS: dict[str, _Check] = {
     "namespaces": use.namespaces,
     "quotas": use.quotas,
     "clusters": use.clusters,
+    "remote-rights": remote_rights.check,
     "daemonsets": use.daemon_set_rights,
 }
+_WORDS = {Finding: ("", "Fix"), Caution: ("Warning: ", "Fix"), Note: ("Note: ", "To change that")}
 
 
 @click.command()
@@ -38,20 +40,23 @@ CHECKS: dict[str, _Check] = {
 async def doctor(client: Client, output: str) -> None:
     """Check the install, and say how to fix what is wrong. Exits with 1 for a problem, and not for a warning."""
     results = await examine(client)
-    findings: list[Json] = []
-    warnings: list[Json] = []
-    for check, found in results.items():
-        for each in found:
-            (warnings if isinstance(each, Caution) else findings).append({"check": check, **each._asdict()})
+
+    def of_kind(kind: type[Finding]) -> list[Json]:
+        every = ((check, each) for check, found in results.items() for each in found)
+        return [{"check": check, **each._asdict()} for check, each in every if type(each) is kind]
+
+    findings, warnings = of_kind(Finding), of_kind(Caution)
     if output == "json":
-        show.as_json({"ok": not findings, "checks": list(results), "findings": findings, "warnings": warnings})
+        report = {"findings": findings, "warnings": warnings, "notes": of_kind(Note)}
+        show.as_json({"ok": not findings, "checks": list(results), **report})
     else:
         for check, found in results.items():
-            failed = any(each["check"] == check for each in findings)
-            show.line(f"{'FAIL' if failed else 'WARN' if found else 'ok':6}{check}")
+            kinds = set(map(type, found))
+            show.line(f"{'FAIL' if Finding in kinds else 'WARN' if Caution in kinds else 'ok':6}{check}")
             for finding in found:
-                show.line(f"        {'Warning: ' if isinstance(finding, Caution) else ''}{finding.problem}")
-                show.line(f"          Fix: {finding.mend}")
+                start, advice = _WORDS[type(finding)]
+                show.line(f"        {start}{finding.problem}")
+                show.line(f"          {advice}: {finding.mend}")
         show.line()
         if findings:
             show.line(f"{words.count(len(findings), 'problem')}; begin with the first.")

@@ -18,3 +18,7 @@ class Finding(NamedTuple):
 
 class Caution(Finding):
     """A warning: something that an admin may have chosen, so doctor does not fail for it."""
+
+
+class Note(Finding):
+    """Information: nothing is wrong, but an admin may want to know."""

@@ -101,7 +101,7 @@ async def clusters(client: Client) -> AsyncIterator[Finding]:
     for body in remote:
         name = body["metadata"]["name"]
         if (connected := fields.condition(body, "Connected")).get("status") == "False":
-            fix = f"if its credentials or its address have changed, run `podgate join {name}` again"
+            fix = f"if its credentials or its address have changed, run `podgate join {name} --keep` again"
             yield Finding(f"TargetCluster {name} is not connected: {connected['message']}", fix)
     virtual_nodes = await client.items(resources.NODES, labels=names.VIRTUAL_NODE_LABEL)
     for finding in await bystanders.harmed_by(client, virtual_nodes):

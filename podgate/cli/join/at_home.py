@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import click
 
 from podgate.api import names
-from podgate.api.raw import Json, dig
+from podgate.api.raw import Json, Labels, dig
 from podgate.cli import bystanders
 from podgate.cli.doctor.finding import Finding
 from podgate.cli.join import objects
@@ -48,19 +48,47 @@ def _clash(stored: Json, name: str, target_ids: Sequence[str]) -> str | None:
     other = stored["metadata"]["name"]
     if "kubeconfigSecretRef" not in stored["spec"]:
         return f"TargetCluster {name} is a local one; choose another name" if other == name else None
-    known_id = stored["spec"].get("clusterID") or dig(stored, "status", "pinnedClusterID")
+    known = known_id(stored)
     if other != name:
-        return f"this cluster is already joined as {other}; use that name" if known_id in target_ids else None
-    if known_id and known_id not in target_ids:
-        return f"TargetCluster {name} is another cluster, with the ID {known_id}; delete it, or choose another name"
+        return f"this cluster is already joined as {other}; use that name" if known in target_ids else None
+    if known and known not in target_ids:
+        return f"TargetCluster {name} is another cluster, with the ID {known}; delete it, or choose another name"
     if fields.is_deleting(stored):
         return f"TargetCluster {name} is being deleted; wait until it is gone, or set its spec.abandon"
     return None
 
 
-async def replaces_kubeconfig(home: Client, name: str, kubeconfig: str) -> bool:
+def known_id(cluster: Json) -> str | None:
+    found: str | None = cluster["spec"].get("clusterID") or dig(cluster, "status", "pinnedClusterID")
+    return found
+
+
+async def stored_kubeconfig(home: Client, name: str) -> str | None:
+    """Return the kubeconfig that an earlier join stored."""
     secret = await home.find(resources.SECRETS, objects.secret_name(name), names.NAMESPACE)
-    return secret is not None and base64.b64decode(dig(secret, "data", "kubeconfig") or "") != kubeconfig.encode()
+    if not dig(secret, "metadata", "labels", names.JOINED_LABEL):
+        return None
+    return base64.b64decode(dig(secret, "data", "kubeconfig") or "").decode(errors="replace")
+
+
+async def replaces_kubeconfig(home: Client, name: str, kubeconfig: str) -> bool:
+    return await stored_kubeconfig(home, name) not in (None, kubeconfig)
+
+
+async def namespace_labels(home: Client) -> dict[str, Labels]:
+    """Return each namespace's labels, or nothing for a user who may not list them."""
+    with contextlib.suppress(errors.Forbidden):
+        bodies = await home.items(resources.NAMESPACES)
+        return {body["metadata"]["name"]: body["metadata"].get("labels") or {} for body in bodies}
+    return {}
+
+
+async def preview(home: Client, cluster: Json) -> Json:
+    """Return the TargetCluster as `store` would leave it."""
+    result = await home.apply(cluster, manager=MANAGER, dry_run=True)
+    if "namespaceSelector" in cluster["spec"]:
+        result["spec"]["namespaceSelector"] = cluster["spec"]["namespaceSelector"]
+    return result
 
 
 async def store(home: Client, cluster: Json, existing: Json | None, origin: str, kubeconfig: str) -> Json:
@@ -99,6 +127,6 @@ async def wait_until_connected(home: Client, name: str, seconds: float) -> None:
             problem = connected.get("message") or "the controller has not reported on it; see `podgate status`"
             raise click.ClickException(
                 f"{name} is joined, but not connected after {seconds:g} s: {problem}. "
-                "If podgate reaches it at another address than you do, join again with --server"
+                "If podgate reaches it at another address than you do, join again with --keep --server ADDRESS"
             )
         await asyncio.sleep(0.1)

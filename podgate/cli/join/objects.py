@@ -4,6 +4,7 @@
 """
 
 import base64
+import secrets
 from collections.abc import Sequence
 
 import yaml
@@ -14,18 +15,39 @@ from podgate.cli.join import rights
 from podgate.kube import resources
 from podgate.kube.resources import Resource
 
+TOKEN_TYPE = "kubernetes.io/service-account-token"
+
 _RBAC = "rbac.authorization.k8s.io"
 
 
 def account_name(origin: str) -> str:
-    """The name of the service account, and of the Secret that holds its token."""
+    """The name of the service account. The names of its roles and tokens begin with it."""
     return f"podgate-{origin}"
 
 
-def account(origin: str, namespaces: Sequence[str] = (), grants: rights.Grants = rights.BASIC) -> list[Json]:
+def role_names(origin: str) -> tuple[str, str]:
+    """The names of the role that holds everywhere, and of the one for the namespaces in which pods may run."""
+    return f"{account_name(origin)}-observe", f"{account_name(origin)}-run"
+
+
+def new_token_name(origin: str) -> str:
+    """Return a name that no token has had. A Secret of an old name would get the old token again."""
+    return f"{account_name(origin)}-{secrets.token_hex(4)}"
+
+
+def token_secret(origin: str, name: str) -> Json:
+    """The Secret that the target's controller-manager fills with a long-lived token."""
+    secret = _object(resources.SECRETS, origin, name, names.REMOTE_NAMESPACE)
+    secret["metadata"]["annotations"] = {"kubernetes.io/service-account.name": account_name(origin)}
+    return secret | {"type": TOKEN_TYPE}
+
+
+def account(
+    origin: str, namespaces: Sequence[str] = (), grants: rights.Grants = rights.BASIC, token_name: str | None = None
+) -> list[Json]:
     """What the target needs, in the order to apply it. The account may write only in `namespaces`, if any are given."""
     name, home = account_name(origin), names.REMOTE_NAMESPACE
-    observe, run = f"{name}-observe", f"{name}-run"
+    observe, run = role_names(origin)
 
     def binding(role: str, namespace: str | None = None) -> Json:
         return _object(
@@ -35,12 +57,10 @@ def account(origin: str, namespaces: Sequence[str] = (), grants: rights.Grants =
             "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": home}],
         }
 
-    token: Json = _object(resources.SECRETS, origin, name, home) | {"type": "kubernetes.io/service-account-token"}
-    token["metadata"]["annotations"] = {"kubernetes.io/service-account.name": name}
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}},
         _object(resources.SERVICE_ACCOUNTS, origin, name, home) | {"automountServiceAccountToken": False},
-        token,
+        token_secret(origin, token_name or name),
         _object(resources.CLUSTER_ROLES, origin, observe) | {"rules": rights.everywhere(grants)},
         _object(resources.CLUSTER_ROLES, origin, run) | {"rules": rights.in_namespaces(grants)},
         binding(observe),
@@ -67,6 +87,15 @@ def kubeconfig(
         "current-context": "target",
     }
     return yaml.safe_dump(config)
+
+
+def parsed(config: str | None) -> Json:
+    """Parse a stored kubeconfig. One that is missing, or that an edit has broken, is empty."""
+    try:
+        found = yaml.safe_load(config or "")
+    except yaml.YAMLError:
+        return {}
+    return found if isinstance(found, dict) else {}
 
 
 def secret_name(cluster: str) -> str:

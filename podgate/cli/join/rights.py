@@ -1,6 +1,6 @@
 """The rights of podgate's account in a target, as RBAC rules. Beyond running pods, it gets what the admin grants."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from podgate.api.cluster import Followed
@@ -49,3 +49,24 @@ def in_namespaces(grants: Grants) -> list[Json]:
     """Return the rules for the namespaces in which pods may run."""
     followed = (rule for kind, rule in FOLLOW.items() if kind in grants.follow)
     return [*_RUN, EVENTS, *followed, *([EXEC] if grants.exec else [])]
+
+
+class Account(NamedTuple):
+    """What the account may do."""
+
+    rules: list[Json]
+    namespaces: tuple[str, ...] | None
+    """Where it may write. None is everywhere."""
+
+    @classmethod
+    def of(cls, grants: Grants, namespaces: Sequence[str]) -> "Account":
+        return cls([*everywhere(grants), *in_namespaces(grants)], tuple(namespaces) or None)
+
+
+def listed(rules: Iterable[Json]) -> Iterator[tuple[str, str]]:
+    """Yield each resource and verb that the rules allow, with the resource as kubectl writes it."""
+    for rule in rules:
+        groups, names = rule.get("apiGroups", ()), rule.get("resourceNames") or [""]
+        resources = (f"{name}.{group}".rstrip(".") for group in groups for name in rule.get("resources", ()))
+        objects = [f"{resource} {name}".rstrip() for resource in resources for name in names]
+        yield from ((each, verb) for each in (*objects, *rule.get("nonResourceURLs", ())) for verb in rule["verbs"])

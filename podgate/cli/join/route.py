@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from podgate.api.raw import dig
+from podgate.cli.join import objects
 from podgate.kube import proxies
 from podgate.kube.credentials import Credentials
 
@@ -12,6 +14,32 @@ class Route:
     proxy_url: str | None = field(repr=False)
     notes: list[str]
     """A line for each thing that the admin may not expect."""
+
+
+@dataclass(frozen=True)
+class Address:
+    """The flags --server, --tls-server-name and --proxy-url, or those fields of a kubeconfig."""
+
+    server: str | None = None
+    server_name: str | None = None
+    proxy_url: str | None = field(default=None, repr=False)
+
+    def over(self, stored: "Address") -> "Address":
+        """Return the flags that keep `stored`, but for those that are given."""
+        if stored.server is None:
+            return self
+        return Address(
+            self.server or stored.server,
+            (stored.server_name or "") if self.server_name is None else self.server_name,
+            (stored.proxy_url or "") if self.proxy_url is None else self.proxy_url,
+        )
+
+
+def stored_in(kubeconfig: str | None) -> Address:
+    clusters = objects.parsed(kubeconfig).get("clusters")
+    first = clusters[0] if isinstance(clusters, list) and clusters else None
+    found = (dig(first, "cluster", key) for key in ("server", "tls-server-name", "proxy-url"))
+    return Address(*(str(value) if value else None for value in found))
 
 
 def choose(admin: Credentials, server: str, server_name: str | None = None, proxy_url: str | None = None) -> Route:

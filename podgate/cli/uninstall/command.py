@@ -1,14 +1,12 @@
 """`podgate uninstall`: stop gating, free the waiting pods and remove podgate. It needs no controller."""
 
 import contextlib
-import signal
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import click
 
-from podgate.cli import options, show
+from podgate.cli import confirm, options, show
 from podgate.cli.uninstall import objects, plan, steps, survey
 from podgate.cli.uninstall.survey import Abroad
 from podgate.cli.uninstall.targets import Targets
@@ -87,7 +85,7 @@ class _Uninstall:
             return
         _say([f"The plan for {client.credentials.server}:", *(f"  {line}" for line in lines), ""])
         if not yes:
-            _ask()
+            confirm.ask()
 
         await objects.stop_gating(client, things)
         if not obstacles:  # Otherwise the controller must stay, to manage the remote pods.
@@ -122,16 +120,6 @@ class _Uninstall:
 
     def _obstacles(self, abroad: Abroad) -> list[str]:
         return list(plan.obstacles(abroad, stop_remote=self.stop_remote))
-
-
-def _ask() -> None:
-    if not sys.stdin.isatty():
-        raise click.ClickException("nothing was changed, since there is no terminal to ask on; add --yes to go ahead")
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's would not interrupt the question.
-    try:
-        click.confirm("Go ahead?", abort=True)
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def _say(lines: Iterable[str]) -> None:
