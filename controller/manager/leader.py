@@ -25,6 +25,7 @@ from podgate.controller.release.loop import ReleaseLoop
 from podgate.controller.release.preemption.evictor import PreemptionEvictor
 from podgate.controller.release.start_timeout import StartTimeout
 from podgate.controller.remote import reconciler as remote
+from podgate.controller.remote.dry_run import DelegateDryRun
 from podgate.controller.remote.follow.revisions.progress import ResourceProgress
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status.pod_conditions import PodConditions
@@ -71,7 +72,8 @@ class Leader:
         self._new_loop = partial(ReleaseLoop, client, scheduler, wake, may_write)
         self._loop = self._new_loop()
         progress, misplaced_pods = ResourceProgress(), MisplacedPods(cache)
-        evictor = Evictor(client, scheduler, misplaced_pods, may_write)
+        dry_run = DelegateDryRun(client)
+        evictor = Evictor(client, scheduler, misplaced_pods, may_write, dry_run)
         self.reporter = Reporter(
             client,
             scheduler,
@@ -92,12 +94,12 @@ class Leader:
             "resource status": self.reporter.run,
             "quotas": self.quotas.run,
             "remote clusters": partial(
-                remote.serve, client, cache, informers, certificates, remote_options, may_write, progress
+                remote.serve, client, cache, informers, certificates, remote_options, may_write, progress, dry_run
             ),
             "misplaced pods": misplaced_pods.run,
             "evictions": evictor.run,
             "start timeout": StartTimeout(client, cache, may_write).run,
-            "preemption": PreemptionEvictor(client, scheduler, may_write).run,
+            "preemption": PreemptionEvictor(client, scheduler, may_write, dry_run.refusal).run,
             "eviction repairs": partial(evictions.repair_survivors, client, cache),
             "bindings": BindingReconciler(cache, informers.bindings, misplaced_pods, is_busy, progress).run,
             "policy pruning": partial(policy_pruning.run, client, cache, informers),

@@ -15,6 +15,7 @@ from podgate.controller.cache.pods import is_source
 from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.delegate import source_uid
+from podgate.controller.remote.dry_run import DelegateDryRun
 from podgate.controller.remote.follow.copies import Copies
 from podgate.controller.remote.follow.revisions.progress import ResourceProgress
 from podgate.controller.remote.follow.revisions.reconciler import ResourceRevisions
@@ -51,6 +52,7 @@ async def serve(
     options: Options,
     may_write: Callable[[], bool],
     progress: ResourceProgress | None = None,
+    dry_run: DelegateDryRun | None = None,
 ) -> None:
     """Run the logs relay and the reconciler. Each starts afresh after a failure, and the other goes on meanwhile."""
     service: RemoteReconciler | None = None
@@ -73,6 +75,8 @@ async def serve(
         nonlocal service
         await bind_tried.wait()  # The virtual nodes publish the logs port, which is known only then if the option is 0.
         service = RemoteReconciler(client, cache, listers, options._replace(logs_port=port), may_write, progress)
+        if dry_run:
+            dry_run.remotes = service.remotes
         await service.run()
 
     await tasks.race(supervise("logs relay", relay_logs), supervise("remote clusters", reconcile))
@@ -113,6 +117,10 @@ class RemoteReconciler:
         with self._source_index.listening(self._on_pod), self._sync_changed.listening(self._on_sync):
             self._add_all()
             await tasks.race(self._remotes.run(), self._revisions.run(), self._copies.run(), self._run_queues())
+
+    @property
+    def remotes(self) -> RemoteClusters:
+        return self._remotes
 
     @property
     def has_clusters(self) -> bool:

@@ -16,6 +16,7 @@ _BAD_CERTIFICATE = re.compile(
     _WEBHOOK_FAILURE.pattern + r': failed to call webhook: Post "[^"]+": (tls: failed to verify certificate: )?x509: '
 )
 _POLICY_DENIAL = re.compile(r"ValidatingAdmissionPolicy '(?P<name>[^']+)' (with binding '[^']+' )?denied request")
+_OVER_QUOTA = re.compile(r'pods "[^"]+" is forbidden: exceeded quota: ')
 # Refusals that come as a 500, with no reason of their own.
 _INTERNAL_REFUSAL = re.compile(
     r'Internal error occurred: admission webhook "'
@@ -177,6 +178,16 @@ def is_webhook_certificate_failure(error: KubeError) -> bool:
 def is_namespace_terminating(error: KubeError) -> bool:
     """Whether nothing can be created in the namespace, since that is being deleted."""
     return _has_cause(error, "NamespaceTerminating")
+
+
+def is_namespace_missing(error: KubeError) -> bool:
+    """Whether an object could not be created because its namespace does not exist."""
+    return isinstance(error, NotFound) and error.details.get("kind") == "namespaces" and not _is_webhook_denial(error)
+
+
+def is_over_quota(error: KubeError) -> bool:
+    """Whether a ResourceQuota has no room for a pod."""
+    return bool(_OVER_QUOTA.match(str(error)))
 
 
 def is_not_served(error: KubeError) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from podgate.api.raw import dig
+from podgate.api.raw import Json, dig
 from podgate.controller import events
 from podgate.controller.cache.pods import Pod
 from podgate.controller.cache.reservations import DOUBT_SECONDS
@@ -12,6 +12,7 @@ from podgate.controller.reconcilers.rollout.misplaced import MisplacedPods
 from podgate.controller.reconcilers.rollout.move import Move
 from podgate.controller.reconcilers.rollout.plan import Halt
 from podgate.controller.release import evictions
+from podgate.controller.remote.dry_run import DelegateDryRun
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.workloads import members
 from podgate.core.owners import Workload
@@ -37,7 +38,12 @@ _SCALABLE = {
 
 class Evictor:
     def __init__(
-        self, client: Client, scheduler: Scheduler, misplaced_pods: MisplacedPods, may_write: Callable[[], bool]
+        self,
+        client: Client,
+        scheduler: Scheduler,
+        misplaced_pods: MisplacedPods,
+        may_write: Callable[[], bool],
+        delegate_dry_run: DelegateDryRun | None = None,
     ) -> None:
         self.changed = Signal[None]()
         """A move may have begun, advanced or ended."""
@@ -46,6 +52,7 @@ class Evictor:
         self._cache = scheduler.cache
         self._misplaced_pods = misplaced_pods
         self._may_write = may_write
+        self._delegate_dry_run = delegate_dry_run or DelegateDryRun(client)
         self._moves: dict[str, dict[tuple[str, Workload], Move]] = {}
         """By namespace, then by class and workload."""
         self._outdated: set[str] = set()
@@ -231,21 +238,38 @@ class Evictor:
             return Halt("EvictionRefused", str(error))
         return None
 
-    async def _evict(self, move: Move, pod: Pod) -> Halt | None:
-        body = await self._client.get(PODS, pod.name, pod.namespace)
-        refusal = await self._dry_run(pod)
-        is_current = body["metadata"]["resourceVersion"] == pod.version
-        if not (is_current and move in self.moves() and move.upcoming is pod and self._may_write()):
-            return None
+    async def _ask(self, cluster: str, pod: Json) -> str | None:
+        try:
+            return await self._delegate_dry_run.refusal(cluster, pod)
+        except errors.KubeError as error:
+            return f"a dry run of the pod there failed: {error}"
+
+    def _must_wait(self, pod: Pod) -> Halt | None:
         cluster = self._cache.fleet.clusters.get(pod.cluster or "")
         if cluster and cluster.is_out_of_sight:  # Its pods may be running, whatever their status says.
             return Halt(plan.UNREACHABLE, f"cluster {cluster.name} cannot be reached, so its pods stay")
         if pod.notice or pod.uid in self._scheduler.sharing().victims:
             return Halt(plan.WAITING, f"waiting for pod {pod.name} to be preempted")
-        if why := replacement.obstacle(self._scheduler, body):
-            return Halt(plan.NO_CLUSTER, f"no other cluster could take a replacement: {why}")
-        if refusal:
-            return refusal
+        return None
+
+    async def _evict(self, move: Move, pod: Pod) -> Halt | None:
+        body = await self._client.get(PODS, pod.name, pod.namespace)
+        refusal = await self._dry_run(pod)
+        answers: dict[str, str | None] = {}  # Why each remote cluster that was asked would refuse, if it would.
+        while True:  # Anything may change while a cluster is asked, so all is checked again after each answer.
+            is_current = body["metadata"]["resourceVersion"] == pod.version
+            if not (is_current and move in self.moves() and move.upcoming is pod and self._may_write()):
+                return None
+            if halt := self._must_wait(pod):
+                return halt
+            found = replacement.destination(self._scheduler, body, {name: why for name, why in answers.items() if why})
+            if isinstance(found, str):
+                return Halt(plan.NO_CLUSTER, f"no other cluster could take a replacement: {found}")
+            if refusal:
+                return refusal
+            if found.cluster.name in answers or not found.cluster.target.remote:
+                break
+            answers[found.cluster.name] = await self._ask(found.cluster.name, found.pod)
 
         objection = self._misplaced_pods.of(pod).objection
         self._evicted[pod.uid] = self._cache.clock() + DOUBT_SECONDS

@@ -1,11 +1,14 @@
 """Whether another cluster could take the pod that an owner would make in place of an evicted one."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.cache import pods
 from podgate.controller.placement import room, ties
+from podgate.controller.placement.clusters.cluster import Cluster
 from podgate.controller.placement.clusters.fleet import Load
 from podgate.controller.queue import demands
 from podgate.controller.quota.result import Wait
@@ -17,7 +20,19 @@ from podgate.core import classes, words
 from podgate.core.frozen import EMPTY, freeze
 
 
+class Destination(NamedTuple):
+    cluster: Cluster
+    pod: Json
+    """The replacement, as its owner would make it."""
+
+
 def obstacle(scheduler: Scheduler, body: Json) -> str | None:
+    found = destination(scheduler, body)
+    return found if isinstance(found, str) else None
+
+
+def destination(scheduler: Scheduler, body: Json, refusals: Mapping[str, str] | None = None) -> Destination | str:
+    """Return a cluster that could take the replacement, or why none could. `refusals` are remote clusters' own."""
     cache, sharing = scheduler.cache, scheduler.sharing()
     scheduler.preemptions.review()
     pod = cache.pods[body["metadata"]["uid"]]
@@ -54,8 +69,10 @@ def obstacle(scheduler: Scheduler, body: Json) -> str | None:
             reasons.append(f"{each.cluster.name}: other pods wait for the room that the eviction would free")
         elif each.quota or _is_contested(scheduler, with_it[each.cluster.name].quota):
             reasons.append(f"{each.cluster.name}: its quota has no room")
+        elif refusals and each.cluster.name in refusals:
+            reasons.append(f"{each.cluster.name}: {refusals[each.cluster.name]}")
         else:
-            return None
+            return Destination(each.cluster, new)
     return words.some(reasons, 5, "; ") or "there is no other TargetCluster"
 
 

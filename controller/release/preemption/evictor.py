@@ -6,16 +6,18 @@ from collections.abc import Callable
 from podgate.controller.release.preemption.execution import Execution
 from podgate.controller.release.preemption.leftovers import Leftovers
 from podgate.controller.release.preemption.runner import Runner
-from podgate.controller.release.preemption.writes import Writer
+from podgate.controller.release.preemption.writes import AskTarget, Writer
 from podgate.controller.scheduler.preemption.plans import Plan
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.kube.client import Client
 
 
 class PreemptionEvictor:
-    def __init__(self, client: Client, scheduler: Scheduler, may_write: Callable[[], bool]) -> None:
+    def __init__(
+        self, client: Client, scheduler: Scheduler, may_write: Callable[[], bool], ask_target: AskTarget | None = None
+    ) -> None:
         self._scheduler = scheduler
-        self._writer = Writer(client, scheduler.cache, may_write)
+        self._writer = Writer(client, scheduler.cache, may_write, ask_target)
         self._runner = Runner("go on with a preemption", self._go_on, self._namespaces_of)
         self._executions: dict[Plan, Execution] = {}
 

@@ -44,6 +44,8 @@ class Execution:
         self._stored: StoredPlan | None = None
         self._conflicts: set[str] = set()
         """The preemptor's versions that were out of date when the commit named them."""
+        self._is_accepted = False
+        """Whether its remote cluster has passed a dry run."""
         self._evict_at: float | None = None
         self._told: dict[str, Notice] = {}
         self._evicted: dict[str, str] = {}
@@ -106,6 +108,8 @@ class Execution:
         if pod.version in self._conflicts:
             return False
         try:
+            if not await self._target_would_take_it():
+                return False
             await self._store(pod)
         except errors.KubeError as error:
             if errors.is_refusal(error):
@@ -119,6 +123,23 @@ class Execution:
             return False
         self._conflicts.clear()
         return True
+
+    async def _target_would_take_it(self) -> bool:
+        """Dry-run the delegates of a preemptor that is bound for a remote cluster, once."""
+        plan, cluster = self._plan, self._cache.fleet.clusters.get(self._plan.record.cluster or "")
+        if self._is_accepted or not (cluster and cluster.target.remote and self._victims()):
+            return True
+        answers: set[bool] = set()
+
+        async def ask(pod: Pod) -> None:
+            answers.add(True in answers or await self._writer.is_refused_by(cluster.name, pod))
+
+        await in_batches(ask, self._pods(plan.pods))
+        self._is_accepted = True not in answers
+        if not self._is_accepted:
+            await asyncio.sleep(_LAG_SECONDS)  # So that the next plan is made with the refusal in sight.
+            self._scheduler.preemptions.plans.end(plan)
+        return self._stands()
 
     async def _store(self, pod: Pod) -> None:
         """The first time, dry runs of the release and the evictions go with the write, so they cost no round trip."""

@@ -16,7 +16,7 @@ from podgate.controller.cache.pods import Pod
 from podgate.controller.release import evictions, patches
 from podgate.controller.release import writes as releases
 from podgate.controller.release.preemption import notices
-from podgate.core import fields, times
+from podgate.core import attempts, fields, times
 from podgate.core.preemption import Notice, StoredPlan
 from podgate.kube import errors
 from podgate.kube.client import Client, Patch
@@ -25,6 +25,8 @@ from podgate.kube.resources import PODS
 log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
+AskTarget = Callable[[str, Json, bool], Awaitable[str | None]]
+"""`DelegateDryRun.refusal`: why a remote cluster would refuse a pod."""
 
 EVICTIONS = Counter("podgate_preemptions", "Pods evicted for another pod.", ["tenant", "reason"])
 
@@ -37,7 +39,10 @@ _NO_NOTICE = dict.fromkeys((names.EVICT_AT_ANNOTATION, names.EVICTING_ANNOTATION
 class Writer:
     """No write begins without the Lease, and the client sends none again by itself: the Lease may end as it waits."""
 
-    def __init__(self, client: Client, cache: Cache, may_write: Callable[[], bool]) -> None:
+    def __init__(
+        self, client: Client, cache: Cache, may_write: Callable[[], bool], ask_target: AskTarget | None = None
+    ) -> None:
+        self._ask_target = ask_target
         self.may_write = may_write
         self._client = client
         self._cache = cache
@@ -56,6 +61,24 @@ class Writer:
 
     async def try_release(self, pod: Pod) -> None:
         await releases.try_release(self._client, self._cache, pod)
+
+    async def is_refused_by(self, cluster: str, pod: Pod) -> bool:
+        """Dry-run a pod's delegate in a remote cluster.
+
+        A refusal is recorded as a hand-over records it, so the pod says why it waits, and that cluster is left alone.
+        """
+        body = await self._find(pod)
+        if not (body and self._ask_target):
+            return False
+        now = self._cache.clock()
+        earlier = attempts.read(dig(body, "metadata", "annotations", names.ATTEMPTS_ANNOTATION))
+        if any(each.cluster == cluster and each.retry_at > now for each in earlier.refusals):
+            return True
+        if why := await self._ask_target(cluster, body, True):
+            annotations = {names.ATTEMPTS_ANNOTATION: earlier.refused(cluster, why, now).dumps()}
+            version = body["metadata"]["resourceVersion"]
+            await self._patch(pod, {"metadata": {"resourceVersion": version, "annotations": annotations}})
+        return bool(why)
 
     # The victims.
 

@@ -26,6 +26,38 @@ async def test_a_deployment_moves_from_one_remote_cluster_to_another(tenant, joi
         await tenant.client.delete(CLASSES, policy.name)
 
 
+async def test_no_pod_is_evicted_for_a_cluster_that_would_refuse_its_replacement(tenant, join, east, west, client):
+    old, new = await join(east, labels={"region": "east"}), await join(west, labels={"region": "west"})
+    policy, absent = Class(tenant), f"{tenant.namespace}-absent"
+    quota = {"metadata": builders.metadata("none", tenant.namespace), "spec": {"hard": {"pods": "0"}}}
+    await west.client.create(resources.RESOURCE_QUOTAS, quota)
+    full = {"status": {"hard": {"pods": "0"}, "used": {"pods": "0"}}}
+    await west.client.patch(resources.RESOURCE_QUOTAS, "none", full, tenant.namespace, subresource="status")
+    try:
+        await policy.put("east")
+        await policy.deploy(2)
+        async with watching(tenant) as watch:
+            await new.change(namespaces={tenant.namespace: absent})
+            await policy.put("west", rollout={"evict": True})
+            await policy.says("NoClusterForReplacement", f'west: it would refuse the pod: namespaces "{absent}" not')
+            await new.change(namespaces=None)
+            await policy.says("NoClusterForReplacement", "west: it would refuse the pod", "exceeded quota: none")
+            assert not watch.left and not await new.delegates()
+
+            await west.client.delete(resources.RESOURCE_QUOTAS, "none", tenant.namespace)
+            await watch.until(west=2)
+
+            await old.change(namespaces={tenant.namespace: absent}, createNamespaces=True)
+            await policy.put("east", rollout={"evict": True})
+            await eventually(lambda: is_longer(watch.left, 2))
+    finally:
+        await client.delete(CLASSES, policy.name)
+
+
+async def is_longer(items, length):
+    return len(items) > length
+
+
 async def test_undo_of_both_lines_is_one_edit_and_history_shows_no_secret(tenant, join, east, client):
     target, policy = await join(east, labels={"region": "east"}), Class(tenant)
 

@@ -9,7 +9,7 @@ from podgate.sandbox import kubelet
 from tests.cluster import jobs
 from tests.cluster.helpers import our_gates
 from tests.cluster.preemption import pools
-from tests.cluster.remote.targets import erase, wanting
+from tests.cluster.remote.targets import erase, gone, wanting
 
 
 @pytest.fixture
@@ -54,3 +54,17 @@ async def test_nothing_is_evicted_in_a_cluster_that_does_not_answer(join, east, 
     await pool.owner.create("preemptor", cpu="1")
     await pool.owner.waits("preemptor", "WaitingForQuota", "a cluster that does not answer")
     await pool.disturbed_nobody()
+
+
+async def test_nobody_is_evicted_for_a_pod_that_its_cluster_would_refuse(join, east, pool):
+    await join(east, labels={"name": "east"})
+    await pool.borrow("victim")
+    await pool.owner.create("preemptor", cpu="1", **wanting("east"))
+    await pool.owner.waits("preemptor", "WaitingForCluster", f'namespaces "{pool.owner.namespace}" not found')
+    await pool.disturbed_nobody()
+
+    await east.add_namespace(pool.owner.namespace)
+    await pool.owner.running("preemptor")
+    await pool.evicted("victim")
+    await pool.owner.client.delete(resources.PODS, "preemptor", pool.owner.namespace)
+    await gone(pool.admin, resources.PODS, "preemptor", pool.owner.namespace)
