@@ -5,12 +5,15 @@ from typing import Protocol
 
 from podgate.api import names
 from podgate.api.names import Reason
+from podgate.api.raw import Json
 from podgate.core import times, words
 from podgate.kube import errors
 from podgate.kube.client import Client
 from podgate.kube.resources import EVENTS
 
 log = logging.getLogger(__name__)
+
+COMPONENT = "podgate"
 
 _NEEDS_A_PERSON = (Reason.EXCEEDS_QUOTA, Reason.INVALID_CONSTRAINTS, Reason.RELEASE_REFUSED)
 _LONGEST_MESSAGE = 1024
@@ -38,8 +41,15 @@ async def record(
 
     `kind` is the subject's API version and kind.
     """
+    try:
+        await client.create(EVENTS, manifest(pod, reason, message, warning=warning, kind=kind))
+    except errors.KubeError as error:
+        log.debug("cannot record an Event for %r in %s: %r", pod.name, pod.namespace, str(error))
+
+
+def manifest(pod: Subject, reason: str, message: str, *, warning: bool, kind: tuple[str, str] = ("v1", "Pod")) -> Json:
     now = times.now()
-    event = {
+    return {
         "metadata": {"generateName": f"{pod.name[:50]}-", "namespace": pod.namespace},
         "involvedObject": {
             "apiVersion": kind[0],
@@ -51,13 +61,9 @@ async def record(
         "type": "Warning" if warning or reason in _NEEDS_A_PERSON else "Normal",
         "reason": reason,
         "message": words.printable(message)[:_LONGEST_MESSAGE],
-        "source": {"component": "podgate"},
+        "source": {"component": COMPONENT},
         "reportingComponent": f"{names.GROUP}/controller",
         "firstTimestamp": now,
         "lastTimestamp": now,
         "count": 1,
     }
-    try:
-        await client.create(EVENTS, event)
-    except errors.KubeError as error:
-        log.debug("cannot record an Event for %r in %s: %r", pod.name, pod.namespace, str(error))

@@ -18,13 +18,13 @@ spec:
         apiVersions: [v1]
         operations: [UPDATE]
         scope: Namespaced
-        resources: [pods, pods/status]  # A write to the status can change metadata too.
+        resources: [pods, pods/status, pods/ephemeralcontainers]  # A write to the status can change metadata too.
   matchConditions:
     # One condition, because the API server evaluates them all. podgate's writes and the kubelets' end here.
     - name: might-touch-what-podgate-wrote
       expression: >-
         request.userInfo.username != 'system:serviceaccount:podgate-system:podgate' && (
-        has(oldObject.spec.schedulingGates) ||
+        has(oldObject.spec.schedulingGates) || has(object.spec.ephemeralContainers) ||
         object.metadata.?annotations != oldObject.metadata.?annotations ||
         object.metadata.?labels != oldObject.metadata.?labels ||
         object.metadata.?finalizers != oldObject.metadata.?finalizers ||
@@ -123,6 +123,13 @@ spec:
       message: >-
         only the cluster that sent this pod may change the gate podgate.dev/delegate or the finalizer
         podgate.dev/withdrawal; leave them as they are
+    - expression: >-
+        request.?subResource.orValue('') != 'ephemeralcontainers' ||
+        !('podgate.dev/remote' in oldObject.metadata.?finalizers.orValue([]))
+      reason: Forbidden
+      message: >-
+        the pod runs in a remote cluster, which an ephemeral container does not reach; use kubectl exec, or kubectl
+        debug with --copy-to, or debug the delegate that its PodBinding names
     # A UsageRule may price the pod by its owner.
     - expression: variables.keepsOwner || variables.isKubernetes || variables.exempt
       reason: Forbidden

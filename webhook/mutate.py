@@ -179,7 +179,8 @@ def _disown_mirror(pod: Draft, _: Settings) -> None:
 
 def _check_spelling(pod: Draft, _: Settings) -> None:
     """Warn of a key that was meant for podgate, or the pod would silently run just anywhere."""
-    known = (*_USER_ANNOTATIONS, *WEBHOOK_ANNOTATIONS, names.SOURCE_ANNOTATION, *(key for _, key in RELEASE_RECORDS))
+    of_delegates = names.SOURCE_ANNOTATION, names.FORWARDED_ANNOTATION
+    known = (*_USER_ANNOTATIONS, *WEBHOOK_ANNOTATIONS, *of_delegates, *(key for _, key in RELEASE_RECORDS))
     suspects = [key for key in pod.annotations if key.lower().startswith("podgate") and key not in known]
     for key in suspects[:_MAX_SPELLING_WARNINGS]:
         match = typed_yaml.nearest(key, _USER_ANNOTATIONS, cutoff=0.7)

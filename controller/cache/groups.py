@@ -34,6 +34,13 @@ class Release(NamedTuple):
     cluster: str | None
 
 
+class Withdrawal(NamedTuple):
+    """A release to a remote cluster that did not take some member, so that none is to stay there."""
+
+    release: Release
+    message: str
+
+
 class Membership(NamedTuple):
     """What one pod is to its group. A pod that waits, has failed or is being deleted has no release."""
 
@@ -46,6 +53,10 @@ class Membership(NamedTuple):
     owner_uid: str | None = None
     notice: Notice | None = None
     """For a member that runs, and is to be evicted."""
+    bound_in: Release | None = None
+    """For a member that has had a node in a remote cluster, even if it has ended since."""
+    withdrawal: Withdrawal | None = None
+    """For a member that waits again."""
 
 
 @dataclass
@@ -68,6 +79,9 @@ class Group:
     """How many members have succeeded, by their owner's UID."""
     notices: Counter[int] = field(default_factory=Counter)
     """How many running members have been given notice, by the notice's `members`."""
+    bound: Counter[Release] = field(default_factory=Counter)
+    """How many members of each release have had a node in a remote cluster."""
+    _withdrawals: Counter[Withdrawal] = field(default_factory=Counter)
     _unwanted: int = 0
     """How many of its lost members are no loss, since their owner has been scaled down."""
     _starting: int = 0
@@ -96,6 +110,12 @@ class Group:
     @property
     def is_half_evicted(self) -> bool:
         return bool(self.notices) and self.running < max(self.notices)
+
+    def withdrawal(self, release: Release) -> str | None:
+        """Say why a release is being taken back, if it is. Once a member has succeeded, the others go on without it."""
+        if release in self._succeeded:
+            return None
+        return next((each.message for each in self._withdrawals if each.release == release), None)
 
     def lost(self) -> tuple[int, dict[str, int] | None]:
         """Return how many members it has lost since its release, and what those cost, if that is known."""
@@ -132,6 +152,10 @@ class Group:
         sets.tally(self.successes, membership.owner_uid, times if membership.succeeded else 0)
         if membership.notice:
             sets.tally(self.notices, membership.notice.members, times)
+        if membership.bound_in:
+            sets.tally(self.bound, membership.bound_in, times)
+        if membership.withdrawal:
+            sets.tally(self._withdrawals, membership.withdrawal, times)
         if membership.starting:
             self._starting += times
         elif release := membership.release:

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
+from podgate.api import names
 from podgate.controller.cache import grouping
-from podgate.controller.cache.groups import GroupKey, Groups, Membership, Release
+from podgate.controller.cache.groups import GroupKey, Groups, Membership, Release, Withdrawal
 from podgate.controller.cache.owners import Owner, Owners, Unread
 from podgate.controller.cache.pods import Pod, Price
 from podgate.controller.cache.reservations import Reservation
@@ -82,6 +83,10 @@ class Memberships:
         if not (name := release.run.name if release else self._name_of(pod)):
             return None
         membership = Membership((pod.namespace, name), workloads=pod.workloads, owner_uid=pod.owner)
+        if release and release.cluster and pod.node == names.virtual_node(release.cluster):
+            membership = membership._replace(bound_in=release)
+        elif not release and (withdrawal := _withdrawal(pod)):
+            membership = membership._replace(withdrawal=withdrawal)
         if release and (pod.alive or pod.phase == "Succeeded"):
             cost, starting = self._price_of(pod).cost, bool(reservation and reservation.batch)
             notice = pod.notice if pod.alive and pod.released_group else None
@@ -116,6 +121,13 @@ class Memberships:
     def _send(self, groups: Iterable[GroupKey]) -> None:
         for key in groups:
             self._signals.group.send(key)
+
+
+def _withdrawal(pod: Pod) -> Withdrawal | None:
+    if not (pod.gated and pod.gated.withdrawn_from and pod.gated.attempts.refusals):
+        return None
+    refusal = pod.gated.attempts.refusals[-1]
+    return Withdrawal(Release(pod.gated.withdrawn_from, pod.group_cutoff, refusal.cluster), refusal.words)
 
 
 def _ties(pod: Pod) -> object:

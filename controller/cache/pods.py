@@ -73,6 +73,8 @@ class Gated:
     request: Request | None = None
     """Its constraints, whether or not it is placed."""
     plan: preemption.StoredPlan | None = None
+    withdrawn_from: groups.Run | None = None
+    """The release of its group that is being taken back from a remote cluster, or was."""
 
     @property
     def asks_for_placement(self) -> bool:
@@ -374,6 +376,7 @@ def _read_gated(
         unstated_by=unstated.by_container(spec, left_open),
         request=asked,
         plan=preemption.read_plan(annotations),
+        withdrawn_from=groups.read_run(annotations.get(names.GROUP_RUN_ANNOTATION)),
     )
 
 

@@ -51,7 +51,8 @@ def rank(
     kinds = variety.sizes((each.request, each.requests) for each in placements)
     view = _view(fleet, [each.pod_info for each in placements], {request for request, _ in kinds}, namespace_labels)
     stays_home = next((each.stays_home for each in placements if each.stays_home), None)
-    backoffs = {backoff.cluster: backoff for each in placements for backoff in each.backoffs}
+    tried = {backoff for each in placements for backoff in each.backoffs}
+    times_tried = {each.cluster: each.times for each in sorted(tried, key=lambda each: each.times)}
     objections: dict[str, str] = {}
     passing: dict[Cluster, list[Fit]] = {}
     prospects: dict[Cluster, int] = {}
@@ -68,7 +69,7 @@ def rank(
             fits.append(fit.of(cluster, request, requests, requested_on))
             objection = fits[-1].objection
         if cluster.target.remote:
-            objection = objection or stays_home or (backoffs[name].message if name in backoffs else None)
+            objection = objection or stays_home or _refusal(cluster, tried)
         objection = objection or (view.objection(name) if view else None)
         check = None if objection else checks.in_cluster(cluster)
         if not (objection := objection or (check.objection if check else None)):
@@ -86,8 +87,8 @@ def rank(
         candidates.append(Candidate(cluster, not prospects[cluster], score, share))
     packs = any(request.resolved.strategy == "Pack" for request, _ in kinds)
     candidates.sort(key=lambda each: _order(each, prospects[each.cluster], packs))
-    if backoffs:  # Try every cluster once before trying any again.
-        candidates.sort(key=lambda each: backoffs[each.cluster.name].times if each.cluster.name in backoffs else 0)
+    if tried:  # Try every cluster once before trying any again.
+        candidates.sort(key=lambda each: times_tried.get(each.cluster.name, 0))
     return Ranking(candidates, objections)
 
 
@@ -97,6 +98,13 @@ def too_varied(placements: Sequence[PlacementRequest]) -> str | None:
     Do not `rank` a group that exceeds one.
     """
     return variety.problem((each.request, each.requests, each.pod_info.terms) for each in placements)
+
+
+def _refusal(cluster: Cluster, tried: set[Backoff]) -> str | None:
+    """Return the words of a refusal that still holds, for any of the pods."""
+    its = (each for each in tried if each.cluster == cluster.name)
+    holding = (each.message for each in its if each.spec_version in (None, cluster.target.spec_version))
+    return min(filter(None, holding), default=None)
 
 
 def _prospect(cluster: Cluster, has_room: bool, is_doubtful: bool) -> int:

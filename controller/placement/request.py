@@ -60,6 +60,8 @@ class Backoff(NamedTuple):
     times: int
     message: str | None
     """Its refusal, or None once it may be tried again."""
+    spec_version: str | None = None
+    """That of the TargetCluster when it refused. An edit may be the fix, so the cluster is tried again at once."""
 
 
 class PlacementRequest(NamedTuple):

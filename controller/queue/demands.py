@@ -17,10 +17,11 @@ from podgate.controller.quota.result import Wait
 from podgate.core import owners, words
 from podgate.core.constraints import Resolved
 from podgate.core.frozen import EMPTY, Frozen, freeze
+from podgate.core.markers import By
 
 # A pod can be seen a moment before the label or the mode that had it gated. Freeing it then would skip its quota.
 _EXEMPTION_DELAY = 2
-_GROUPS_STAY_HOME = "a group goes only to local clusters for now"
+_POD_GROUP_STAYS_HOME = "the group stays in this cluster, since its scheduler reads a PodGroup that is only here"
 _NO_CONSTRAINTS = Resolved()
 
 
@@ -75,11 +76,12 @@ def member_of(cache: Cache, pod: Pod, *, placed: bool, also_read: Container[str]
             return Member(charge, unstated)
         return Member(charge, unstated, at_home=_of_nodes(cache, pod, gated.request, _NO_CONSTRAINTS, also_read))
     backoffs = tuple(
-        Backoff(each.cluster, each.times, each.words if cache.clock() < each.retry_at else None)
+        Backoff(each.cluster, each.times, each.words if cache.clock() < each.retry_at else None, each.spec)
         for each in gated.attempts.refusals
     )
     asked = _of_nodes(cache, pod, gated.placement, cache.classes.current(gated.placement.resolved), also_read)
-    stays_home = _GROUPS_STAY_HOME if cache.groups.name_of(pod.uid) else gated.stays_home
+    has_pod_group = pod.marker and pod.marker.by is By.OTHER_SCHEDULER and pod.marker.source
+    stays_home = _POD_GROUP_STAYS_HOME if has_pod_group and cache.groups.name_of(pod.uid) else gated.stays_home
     return Member(charge, unstated, asked._replace(stays_home=stays_home, backoffs=backoffs))
 
 

@@ -54,7 +54,8 @@ class WaitingGroup:
         self._unqueued: dict[str, None] = {}
         """The members whose ticket may be out of date."""
         self._release: Release | None = None
-        self._is_preempted = False
+        self._leaving: str | None = None
+        """Why the members that were released are all to go, as a predicate."""
         self._batch: dict[str, Frozen[str]] = {}
         """The members on the shared ticket, each with those of its labels that the others' terms select on."""
         self._batch_reads: frozenset[str] = frozenset()
@@ -97,9 +98,9 @@ class WaitingGroup:
     def enqueue_some(self) -> bool:
         """Bring some of the tickets up to date, and return whether that was all."""
         record = self._cache.groups.followed_by(self._key)
-        release = record.release
-        if (release, bool(record.notices)) != (self._release, self._is_preempted):
-            self._release, self._is_preempted = release, bool(record.notices)
+        release, leaving = record.release, _why_it_leaves(record)
+        if (release, leaving) != (self._release, self._leaving):
+            self._release, self._leaving = release, leaving
             self._break_batch()
             self._unqueued = dict.fromkeys(self._ready)
         self._match_loss(record)
@@ -163,7 +164,8 @@ class WaitingGroup:
             protected=any(each.demand.protected for each in batch),
             never_evicts=any(each.demand.never_evicts for each in batch),
         )
-        demand = demand._replace(run=Run(name, len(pods), freeze(demand.cost)))
+        attempts = max(demands.gated_of(self._cache.pods[uid]).attempts.made for uid in self._ready) if placed else 0
+        demand = demand._replace(run=Run(name, len(pods), freeze(demand.cost), attempts=attempts))
         if problem := ranking.too_varied(demand.placements):
             wait = Wait(Reason.INVALID_CONSTRAINTS, f"group {markers.shown(name)}: {problem}")
             demand = Demand(namespace, obstacle=wait)
@@ -179,8 +181,8 @@ class WaitingGroup:
 
     def _latecomer(self, uid: str, record: Group, release: Release) -> Demand:
         """A further member goes alone, to the group's cluster. It goes first only in place of a lost one."""
-        if self._is_preempted:
-            why = f"group {markers.shown(self._key[1])} is being preempted, and starts again as a whole after that"
+        if self._leaving:
+            why = f"group {markers.shown(self._key[1])} {self._leaving}, and starts again as a whole after that"
             return Demand(self._key[0], obstacle=Wait(Reason.WAITING_FOR_GROUP, why))
         ready = self._ready[uid]
         urgent = uid in self._replacements or self._appoint(uid, *self._unreplaced(record))
@@ -230,6 +232,13 @@ class WaitingGroup:
 
     def _dismiss(self, uid: str) -> None:
         quantity.add(self._replaced, self._replacements.pop(uid, {}), -1)
+
+
+def _why_it_leaves(record: Group) -> str | None:
+    if record.notices:
+        return "is being preempted"
+    release = record.release
+    return f"is being withdrawn from {release.cluster}" if release and record.withdrawal(release) else None
 
 
 def _covers(lost: int, lost_cost: dict[str, int] | None, *, count: int, cost: quantity.Amounts) -> bool:

@@ -87,6 +87,14 @@ async def remove(client: Client, pod: Pod, version: str) -> None:
     await _post(client, pod.namespace, pod.name, {"preconditions": {"uid": pod.uid, "resourceVersion": version}})
 
 
+async def delete(client: Client, pod: Json) -> None:
+    """Delete a pod if it is still as given. That asks no budget, and its Job does not count it."""
+    namespace, name, uid, version = (pod["metadata"][key] for key in ("namespace", "name", "uid", "resourceVersion"))
+    if JOB_TRACKING in (pod["metadata"].get("finalizers") or ()):
+        version = await _untrack(client, namespace, name, uid, {"resourceVersion": version}) or version
+    await client.delete(PODS, name, namespace, uid=uid, version=version)
+
+
 async def repair(client: Client, namespace: str, name: str) -> None:
     """Give a marked pod its finalizer back, unless it is going. Its Job then counts it, even if it has ended."""
     pod = await client.find(PODS, name, namespace)

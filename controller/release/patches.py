@@ -39,8 +39,8 @@ def release(reservation: Reservation) -> Json:
     cluster = reservation.cluster.name if reservation.cluster else None
     labels = {names.CLUSTER_LABEL: cluster, **entry.GUARDED}
     metadata = {"resourceVersion": pod.version, "annotations": annotations, "labels": labels}
-    if reservation.is_remote:
-        return _for_remote_cluster(gated, metadata)
+    if reservation.cluster and reservation.is_remote:
+        return _for_remote_cluster(gated, metadata, reservation.cluster.target.spec_version)
     spec: Json = {
         "schedulingGates": [{"$patch": "delete", "name": gate} for gate in names.GATES if gate in gated.gates]
     }
@@ -64,12 +64,13 @@ def _sharing_records(reservation: Reservation) -> Json:
     }
 
 
-def _for_remote_cluster(gated: Gated, metadata: Json) -> Json:
+def _for_remote_cluster(gated: Gated, metadata: Json, spec_version: str | None) -> Json:
     """Return the patch that records the reservation on the pod, where a restart finds it.
 
     It removes only the quota gate. The placement gate stays until the remote cluster has bound the delegate.
     """
-    attempt = {names.ATTEMPTS_ANNOTATION: gated.attempts.begun().dumps(), names.ARRIVAL_ANNOTATION: str(gated.arrival)}
+    begun = gated.attempts.begun(spec_version)
+    attempt = {names.ATTEMPTS_ANNOTATION: begun.dumps(), names.ARRIVAL_ANNOTATION: str(gated.arrival)}
     return {
         "metadata": metadata | {"annotations": metadata["annotations"] | attempt, "finalizers": [names.FINALIZER]},
         "spec": {"schedulingGates": [{"$patch": "delete", "name": names.QUOTA_GATE}]},

@@ -11,6 +11,8 @@ from podgate.core import constraints, portable
 CONFIG_MAP, SECRET = "ConfigMap", "Secret"
 
 _TOKEN_VOLUME_PREFIX = "kube-api-access-"
+_ROOT_CA = "kube-root-ca.crt"
+"""Every namespace has its own cluster's. A delegate talks to the target's API server, so it must trust that one."""
 _DIGEST_LENGTH = 16
 _LONGEST_STEM = 253 - 1 - _DIGEST_LENGTH
 
@@ -57,7 +59,11 @@ def _copy_name(source: Json, origin: str, name: str) -> str:
 
 
 def _references(spec: Json) -> Iterator[tuple[str, Json, str]]:
-    return ((kind, holder, key) for kind, holder, key in _places(spec) if dig(holder, key))
+    return ((kind, holder, key) for kind, holder, key in _places(spec) if _is_copied(kind, dig(holder, key)))
+
+
+def _is_copied(kind: str, name: str | None) -> bool:
+    return bool(name) and (kind, name) != (CONFIG_MAP, _ROOT_CA)
 
 
 def _places(spec: Json) -> Iterator[tuple[str, Json, str]]:

@@ -15,11 +15,14 @@ from podgate.controller.cache.pods import is_source
 from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.delegate import source_uid
+from podgate.controller.remote.events.false_warnings import FalseWarnings
+from podgate.controller.remote.events.of_delegates import DelegateEvents
 from podgate.controller.remote.follow.copies import Copies
 from podgate.controller.remote.follow.revisions.progress import ResourceProgress
 from podgate.controller.remote.follow.revisions.reconciler import ResourceRevisions
 from podgate.controller.remote.kubelet.logs import LogRelay
 from podgate.controller.remote.pods import orphans, source_pods
+from podgate.controller.remote.pods.gangs import Gangs
 from podgate.controller.remote.pods.handover import Handover
 from podgate.controller.remote.pods.home import Home
 from podgate.core import fields, sets
@@ -107,12 +110,21 @@ class RemoteReconciler:
         self._copies = Copies(client, listers.source_index, self._remotes, self._revisions)
         self._remotes.before_leaving = self._copies.sweep
         self._home = Home(client, cache, listers.source_index, listers.bindings)
-        self._handover = Handover(self._home, self._copies, may_write)
+        self._gangs = Gangs(cache.groups)
+        self._gangs.due.subscribe(self._on_pod)
+        self._handover = Handover(self._home, self._copies, may_write, self._gangs)
+        self._events = DelegateEvents(client, listers.source_index, self._remotes)
+        self._false_warnings = FalseWarnings(client, listers.source_index)
 
     async def run(self) -> None:
-        with self._source_index.listening(self._on_pod), self._sync_changed.listening(self._on_sync):
+        parts = self._remotes, self._revisions, self._copies, self._events, self._false_warnings
+        with (
+            self._source_index.listening(self._on_pod),
+            self._sync_changed.listening(self._on_sync),
+            self._cache.signals.group.listening(self._gangs.review),
+        ):
             self._add_all()
-            await tasks.race(self._remotes.run(), self._revisions.run(), self._copies.run(), self._run_queues())
+            await tasks.race(*(part.run() for part in parts), self._run_queues())
 
     @property
     def has_clusters(self) -> bool:
@@ -175,8 +187,7 @@ class RemoteReconciler:
         elif stray := self._source_index.strays.get(uid):
             self._add(stray.cluster, uid)
         if not body:
-            self._handover.ended.pop(uid, None)
-            self._home.forget(uid)
+            self._handover.forget(uid)
             self._queues_changed.set()
         for cluster, key in self._delegates_of.get(uid, ()):
             self._add(cluster, key)

@@ -18,6 +18,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
+  # Count the repeats of a delegate's Event, and remove the scheduler's false warning about a source.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch, patch, delete]
   # Copy what a pod needs, and read the targets' kubeconfigs and the cluster's client CA.
   - apiGroups: [""]
     resources: [configmaps, secrets]

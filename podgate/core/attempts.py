@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 
+from podgate.api.raw import Json
 from podgate.core import memo
 
 _FIRST_REST_SECONDS = 5
@@ -17,6 +18,8 @@ class Refusal(NamedTuple):
     times: int
     words: str
     retry_at: float
+    spec: str | None = None
+    """The version of the TargetCluster's spec that was tried. The refusal does not hold for another."""
 
 
 class Attempts(NamedTuple):
@@ -25,24 +28,29 @@ class Attempts(NamedTuple):
     refusals: tuple[Refusal, ...] = ()
     delegate_uid: str | None = None
     """The delegate that may run. The PodBinding has it too, but someone may delete that."""
+    spec: str | None = None
+    """The version of the TargetCluster's spec under which the latest attempt began."""
+    with_gang: bool = False
+    """Whether that delegate starts with its group's. If not, the pod has none or came after it had started."""
 
-    def begun(self) -> "Attempts":
-        return Attempts(self.made + 1, self.refusals)
+    def begun(self, spec: str | None = None) -> "Attempts":
+        return Attempts(self.made + 1, self.refusals, spec=spec)
 
     def refused(self, cluster: str, words: str, now: float) -> "Attempts":
         """Record a cluster's refusal. The backoff before it is tried again doubles each time."""
         times = 1 + sum(each.times for each in self.refusals if each.cluster == cluster)
         rest = min(_FIRST_REST_SECONDS * 2 ** min(times - 1, 10), _LONGEST_REST_SECONDS)
         others = [each for each in self.refusals if each.cluster != cluster]
-        return Attempts(self.made, (*others, Refusal(cluster, times, words, int(now + rest)))[-_MOST_REFUSALS:])
+        latest = Refusal(cluster, times, words, int(now + rest), self.spec)
+        return Attempts(self.made, (*others, latest)[-_MOST_REFUSALS:])
 
     def dumps(self) -> str:
         refusals = {
-            cluster: {"times": times, "words": words, "retryAt": retry_at}
-            for cluster, times, words, retry_at in self.refusals
+            cluster: {"times": times, "words": words, "retryAt": retry_at, **_given(spec=spec)}
+            for cluster, times, words, retry_at, spec in self.refusals
         }
-        delegate = {"delegateUID": self.delegate_uid} if self.delegate_uid else {}
-        return json.dumps({"made": self.made, "refusals": refusals, **delegate}, separators=(",", ":"))
+        latest = _given(delegateUID=self.delegate_uid, spec=self.spec, withGang=self.with_gang)
+        return json.dumps({"made": self.made, "refusals": refusals, **latest}, separators=(",", ":"))
 
 
 @memo.cache(256)
@@ -50,13 +58,24 @@ def read(text: str | None) -> Attempts:
     """Parse the annotation. A malformed one counts as no attempts."""
     try:
         record = from_json((text or "").encode())
-        refusals = tuple(
-            Refusal(cluster, _number(each["times"], 1), str(each["words"]), _number(each["retryAt"], 0))
-            for cluster, each in record["refusals"].items()
-        )
-        return Attempts(_number(record["made"], 0), refusals, str(record.get("delegateUID") or "") or None)
+        refusals = tuple(_refusal(cluster, each) for cluster, each in record["refusals"].items())
+        latest = _text(record, "delegateUID"), _text(record, "spec"), record.get("withGang") is True
+        return Attempts(_number(record["made"], 0), refusals, *latest)
     except (ValueError, TypeError, LookupError, AttributeError):
         return Attempts()
+
+
+def _refusal(cluster: str, record: Json) -> Refusal:
+    times, retry_at = _number(record["times"], 1), _number(record["retryAt"], 0)
+    return Refusal(cluster, times, str(record["words"]), retry_at, _text(record, "spec"))
+
+
+def _given(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _text(record: Json, field: str) -> str | None:
+    return str(record.get(field) or "") or None
 
 
 def _number(value: object, least: int) -> int:

@@ -27,19 +27,21 @@ class Run(NamedTuple):
     """The cost of all members together. None if the pods have no such annotation, as those that 0.1 released do not."""
     evicted: bool = False
     """Whether other pods were evicted for it."""
+    attempts: int = 0
+    """How often a member had been sent to a remote cluster. It tells this release from one that was withdrawn."""
 
     def dumps(self) -> str:
-        fields = {key: value for key, value in self._asdict().items() if value is not False}
+        fields = {key: value for key, value in self._asdict().items() if value or key == "cost"}
         return json.dumps(fields, separators=(",", ":"))
 
 
 @memo.cache(1024)
 def read_run(text: str | None) -> Run | None:
     try:
-        name, size, cost, evicted = Run(**from_json(text)) if text else (None, None, None, None)
-        if isinstance(name, str) and type(size) is int and size > 0:
+        name, size, cost, evicted, attempts = Run(**from_json(text)) if text else Run("", 0)
+        if isinstance(name, str) and type(size) is int and size > 0 and type(attempts) is int:
             is_sound = all(type(amount) is int for amount in (cost or {}).values())
-            return Run(name, size, freeze(cost) if cost and is_sound else None, evicted is True)
+            return Run(name, size, freeze(cost) if cost and is_sound else None, evicted is True, attempts)
     except (ValueError, TypeError, AttributeError):
         pass
     return None

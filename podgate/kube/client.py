@@ -192,6 +192,8 @@ class Client:
         resend: bool = True,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Send a request and yield its successful response, unread."""
+        if self._session.closed:  # A remote cluster's client is replaced when its kubeconfig is.
+            raise errors.Unreachable(f"the connection to {self.credentials.server} has been closed")
         patience = self.patience if resend else 0
         limits = timeout or self._timeout
         # Leave out aiohttp's `total` timeout. It swallows a cancellation that comes as it expires, and the caller's

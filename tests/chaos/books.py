@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 Pod = dict[str, Any]
 
+GANG_ANNOTATION = "chaos.podgate.dev/gang"
+"""A group's name and size. Unlike podgate's own keys, it reaches the delegates."""
+
 _RACE_SECONDS = 2
 """How soon after a late patch another leader's release may land without having known of it."""
 
@@ -61,6 +64,11 @@ class Books:
         self.runs: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """For the UID of each pod at home, the node of each pod that has run as it, by that pod's UID."""
         self.overshoots: list[Overshoot] = []
+        self.remote_gangs: defaultdict[str, set[str]] = defaultdict(set)
+        """For each group, the members that have had a delegate."""
+        self.early_delegates: list[str] = []
+        self.withdrawn: set[str] = set()
+        """The names of the pods that podgate deleted, since their group was not bound whole."""
         self.releases = 0
         self.version = 0
         """The newest that was seen at home."""
@@ -73,6 +81,8 @@ class Books:
         for pod in (*present, *gone):
             self.version = max(self.version, int(pod["metadata"]["resourceVersion"]))
             self._note_run(pod["metadata"]["uid"], pod)
+            if any(each.get("reason") == "GroupWithdrawn" for each in pod["status"].get("conditions", ())):
+                self.withdrawn.add(pod["metadata"]["name"])
         for pod in gone:
             self.pods.pop(pod["metadata"]["name"], None)
         for pod in (*gone, *(pod for pod in present if not _counts(pod))):
@@ -85,6 +95,10 @@ class Books:
     def see_remote(self, present: Sequence[Pod], gone: Sequence[Pod], _: float) -> None:
         for pod in (*present, *gone):
             self._note_run(source_uid(pod), pod)
+            if gang := pod["metadata"].get("annotations", {}).get(GANG_ANNOTATION):
+                self.remote_gangs[gang].add(source_uid(pod))
+        for pod in (*present, *gone):
+            self._check_ungating(pod)
             self.delegates[pod["metadata"]["uid"]] = pod
         for pod in gone:
             del self.delegates[pod["metadata"]["uid"]]
@@ -104,6 +118,13 @@ class Books:
             if len(under) > cap.pods or cpus > cap.cpus:
                 recent = [release for release in under if release.seen_at >= now - _RACE_SECONDS]
                 self.overshoots.append(Overshoot(cap, len(under), cpus, recent))
+
+    def _check_ungating(self, pod: Pod) -> None:
+        before = self.delegates.get(pod["metadata"]["uid"])
+        if before and before["spec"].get("schedulingGates") and not pod["spec"].get("schedulingGates"):
+            gang = pod["metadata"].get("annotations", {}).get(GANG_ANNOTATION)
+            if gang and (count := len(self.remote_gangs[gang])) < int(gang.split()[1]):
+                self.early_delegates.append(f"gang ungated in part: {pod['metadata']['name']} went among {count}")
 
     def _note_run(self, uid: str, pod: Pod) -> None:
         if (node := pod["spec"].get("nodeName")) in self._real_nodes:

@@ -79,6 +79,8 @@ async def run(seed: int, count: int, bystanders: int, logs: Path, say: Callable[
         "releases": books.releases,
         "runs at home": sum(REMOTE not in nodes.values() for nodes in books.runs.values()),
         "runs in the remote cluster": sum(REMOTE in nodes.values() for nodes in books.runs.values()),
+        "groups sent to the remote cluster": len(books.remote_gangs),
+        "members deleted when their group was withdrawn": len(books.withdrawn),
         "pods that podgate failed": users.made["failed"],
         "changes of leader": lease["spec"]["leaseTransitions"],
         "gaps in the observer's watches": home.lists + remote.lists - 2,
@@ -89,7 +91,7 @@ async def run(seed: int, count: int, bystanders: int, logs: Path, say: Callable[
         "pods and delegates left": len(books.pods) + len(books.delegates),
     }
     violations = [*overshoots, *books.second_runs(), *gangs.violations, *job_users.violations, *violations]
-    violations += [*teams.violations, *verdict.violations]
+    violations += [*books.early_delegates, *teams.violations, *verdict.violations]
     if not verdict.counts["pods preempted"]:
         violations.append("no pod was preempted, so the run shows nothing about preemption")
     if violations:

@@ -17,7 +17,7 @@ from podgate.kube import errors, resources, tasks
 from podgate.kube.resources import PODS
 from podgate.sandbox.kubelet import EXIT_CODE_ANNOTATION
 from podgate.sandbox.waiting import eventually
-from tests.chaos.books import Books, Cap, has_ended, source_uid
+from tests.chaos.books import GANG_ANNOTATION, Books, Cap, has_ended, source_uid
 from tests.chaos.observer import Observer
 from tests.chaos.rig import PATIENCE_SECONDS, POOLS, REMOTE, Rig
 
@@ -77,20 +77,25 @@ class Workload:
 
     async def _take_turn(self, namespace: str, job: str, random: Random) -> None:
         places, cpus = random.choice(_PLACES), random.choice([1, 2])
-        size = 1 if places == (REMOTE,) else random.choice([1, 1, 1, 2, 3])  # A group goes only to local clusters.
+        size = random.choice([1, 1, 1, 2, 3])
         is_impatient, finishes, seconds = random.random() < 0.1, random.random() < 0.3, random.uniform(0.5, 2.5)
         members, pods = [f"{job}-{number}" for number in range(size)], self._books.pods
         for name in members:
             await insist(partial(self._client.create, PODS, new_pod(namespace, name, job, size, places, cpus)))
         self.made.update(all=size, grouped=size * (size > 1), placed=size * bool(places))
-        await until(lambda: all(name in pods for name in members))
+
+        def is_broken() -> bool:
+            """A member that was bound when its group was withdrawn is deleted, and no owner replaces it here."""
+            return not self._books.withdrawn.isdisjoint(members)
+
+        await until(lambda: is_broken() or all(name in pods for name in members))
         if not is_impatient:
-            await until(lambda: all(pods[name]["status"]["phase"] != "Pending" for name in members))
-            self.made["failed"] += sum(has_ended(pods[name]) for name in members)
+            await until(lambda: is_broken() or all(pods[name]["status"]["phase"] != "Pending" for name in members))
+            self.made["failed"] += 0 if is_broken() else sum(has_ended(pods[name]) for name in members)
         await asyncio.sleep(seconds)
         for name in members:
             await self._observer.watching.wait()
-            if finishes and not is_impatient:
+            if finishes and not (is_impatient or is_broken()):
                 await insist(partial(self._finish, namespace, name))
                 await until(partial(lambda name: has_ended(pods[name]), name))
             await insist(partial(self._client.delete, PODS, name, namespace))
@@ -117,6 +122,7 @@ def new_pod(namespace: str, name: str, job: str, size: int, places: tuple[str, .
     labels, annotations = {LABEL: "true"}, {}
     if size > 1:
         labels[names.GROUP_LABEL], annotations[names.GROUP_SIZE_ANNOTATION] = job, str(size)
+        annotations[GANG_ANNOTATION] = f"{job} {size}"
     if places:
         terms = [{"matchExpressions": [{"key": "name", "operator": "In", "values": places}]}]
         affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}

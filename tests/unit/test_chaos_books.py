@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests import builders
-from tests.chaos.books import Books, Cap, Patch
+from tests.chaos.books import GANG_ANNOTATION, Books, Cap, Patch
 from tests.chaos.gangs import JOB_LABEL, Gangs
 from tests.chaos.history import History
 from tests.chaos.preemptions import Rules, Verdict, owed
@@ -303,3 +303,15 @@ def test_preemptions_are_counted():
 )
 def test_who_is_owed_at_rest(story, unmet):
     assert len(owed(story.history[-1], RULES)) == unmet
+
+
+@pytest.mark.parametrize(("members", "is_early"), [("p", True), ("pq", False)])
+def test_a_delegate_that_is_ungated_before_its_gang_is_whole_is_noticed(members, is_early):
+    def delegate(name, **fields):
+        return pod(name, labels={"podgate.dev/source-uid": name}, annotations={GANG_ANNOTATION: "g 2"}, **fields)
+
+    books = Books([], ["node"])
+    for name in members:
+        books.see_remote([delegate(name, **GATED)], [], 0)
+    books.see_remote([delegate("p")], [], 0)
+    assert bool(books.early_delegates) == is_early

@@ -71,6 +71,8 @@ class Target:
     waits_for_room: bool = False
     namespaces: Labels = field(default_factory=dict)
     """For a remote cluster, the namespace there for each one here that has another name."""
+    spec_version: str | None = None
+    """For a remote cluster, a text that changes with each edit of its spec."""
 
     @property
     def labels_of_new_nodes(self) -> Labels:
@@ -278,12 +280,13 @@ def read_node(body: Json, site: str = "") -> Node:
 
 def read_target(body: Json) -> Target:
     metadata, spec = body["metadata"], body["spec"]
+    remote = "kubeconfigSecretRef" in spec
     return Target(
         name=metadata["name"],
         uid=metadata.get("uid", ""),
         labels={**(metadata.get("labels") or {}), names.CLUSTER_LABEL: metadata["name"]},
         node_selector=spec.get("nodeSelector"),
-        namespace_selector=spec.get("namespaceSelector", None if "kubeconfigSecretRef" in spec else {}),
+        namespace_selector=spec.get("namespaceSelector", None if remote else {}),
         taints=spec.get("taints") or [],
         tolerations=spec.get("tolerations") or [],
         inherits=tuple(dict.fromkeys(spec.get("inheritedNodeLabels", INHERITED_NODE_LABELS))),
@@ -292,10 +295,11 @@ def read_target(body: Json) -> Target:
         deleting=fields.is_deleting(body),
         serverless=spec.get("serverless", False),
         grows=spec.get("growsFromZero", False),
-        remote="kubeconfigSecretRef" in spec,
-        abandoned="kubeconfigSecretRef" in spec and spec.get("abandon", False),
+        remote=remote,
+        abandoned=remote and spec.get("abandon", False),
         waits_for_room=spec.get("waitForRoom", False),
         namespaces=spec.get("namespaces") or {},
+        spec_version=f"{metadata.get('uid', '')[:8]}.{metadata.get('generation')}" if remote else None,
     )
 
 

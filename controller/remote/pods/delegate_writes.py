@@ -8,11 +8,15 @@ from podgate.api.binding import Delegate
 from podgate.api.raw import Json, dig
 from podgate.controller.remote import delegate, edits
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
+from podgate.controller.remote.pods import forwarding, losses
 from podgate.controller.remote.pods.source_pods import Source
+from podgate.core import owners, words
 from podgate.kube import errors
 from podgate.kube.client import Patch
 from podgate.kube.informer import Ref
-from podgate.kube.resources import PODS
+from podgate.kube.resources import NAMESPACES, PODS
+
+_NO_DEFAULT_ACCOUNT = 'serviceaccount "default" not found'
 
 
 async def find(remote: RemoteCluster, source: Source, record: Delegate) -> Json | None:
@@ -27,12 +31,33 @@ async def find(remote: RemoteCluster, source: Source, record: Delegate) -> Json 
 async def create(remote: RemoteCluster, source: Source, record: Delegate) -> Json:
     """Create the delegate behind its gate, or find that an earlier try has. Raises `Refused` if the target will not."""
     body = delegate.build(source.body, remote.spec, remote.origin, record.name, record.namespace)
+    body["metadata"]["annotations"][names.FORWARDED_ANNOTATION] = forwarding.record(body)
+    body["metadata"]["ownerReferences"] = [_owner(remote)]
     try:
-        return await remote.client.create(PODS, body, resend=False)
+        stored = await remote.client.create(PODS, body, resend=False)
     except errors.ApiError as error:
-        if isinstance(error, errors.Conflict) and (earlier := await find(remote, source, record)):
-            return earlier
-        raise _refusal(error) from error
+        earlier = await find(remote, source, record) if isinstance(error, errors.Conflict) else None
+        if earlier is None:
+            if remote.spec.create_namespaces:
+                await _make_way(remote, record.namespace, error)
+            raise _refusal(error) from error
+        stored = earlier
+    if lost := losses.between(body["spec"], stored["spec"]):
+        fix = "send the pod to a cluster that supports that, or do without it"
+        raise delegate.Refused(f"it dropped {words.some(lost)} from the pod; {fix}")
+    return stored
+
+
+async def forward_edits(remote: RemoteCluster, source: Source, pod: Json) -> Json:
+    """Give the delegate what has been edited on its source, and return it. Raises `Refused`."""
+    namespace, name, _ = Ref.of(pod)
+    patch = forwarding.patch(delegate.build(source.body, remote.spec, remote.origin, name, namespace), pod)
+    if patch and not owners.controller_of(pod["metadata"]):  # An earlier release has made it.
+        patch["metadata"]["ownerReferences"] = [_owner(remote)]
+    try:
+        return await _patch(remote, pod, patch) if patch else pod
+    except errors.ApiError as error:
+        raise (delegate.Refused(str(error)) if errors.is_refusal(error) else error) from None
 
 
 async def ungate(remote: RemoteCluster, pod: Json) -> None:
@@ -76,6 +101,29 @@ async def delete(remote: RemoteCluster, pod: Json, grace_seconds: int | None = N
     if granted is None or (grace_seconds is not None and grace_seconds < granted):
         namespace, name, uid = Ref.of(pod)
         await remote.client.delete(PODS, name, namespace, uid=uid, grace_seconds=grace_seconds)
+
+
+def _owner(remote: RemoteCluster) -> Json:
+    """No ReplicaSet or Job adopts a pod that has a controller. kube-system is one that never goes away."""
+    return {"apiVersion": "v1", "kind": "Namespace", "name": "kube-system", "uid": remote.ids[-1], "controller": True}
+
+
+async def _make_way(remote: RemoteCluster, namespace: str, error: errors.ApiError) -> None:
+    """Create the namespace if that is what a delegate lacks. Raise an error that is no refusal while it is made."""
+    if isinstance(error, errors.NotFound) and error.details.get("kind") == NAMESPACES.plural:
+        labels = {names.ORIGIN_LABEL: remote.origin}
+        try:
+            await remote.client.create(NAMESPACES, {"metadata": {"name": namespace, "labels": labels}})
+        except errors.Conflict:
+            pass
+        except errors.ApiError as failure:
+            if not failure.refused:
+                raise
+            fix = "create it there, or run `podgate join` with --create-namespaces"
+            raise delegate.Refused(f"it refused to make namespace {namespace}; {fix}: {failure}") from None
+    elif _NO_DEFAULT_ACCOUNT not in str(error):
+        return
+    raise errors.KubeError(f"namespace {namespace} is not ready for pods: {error}")
 
 
 def _origin(pod: Json) -> str | None:

@@ -3,6 +3,8 @@
 A step is decided from the source, its binding and its delegate alone, so a restart at any point goes on correctly.
 A pod runs at most once because of two rules. A delegate stays gated until the binding and the source record its UID.
 And from then on the pod goes nowhere else until that delegate is known never to run.
+
+A member of a group takes the same steps. `Gangs` only says when its delegate may be ungated, and when it must leave.
 """
 
 import time
@@ -11,14 +13,16 @@ from collections.abc import Callable
 from podgate.api import names
 from podgate.api.binding import Delegate
 from podgate.api.raw import Json
+from podgate.controller.cache.groups import Groups
 from podgate.controller.cache.pods import scheduled_condition
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.delegate import Refused, namespace_for
 from podgate.controller.remote.follow.copies import Copies
 from podgate.controller.remote.pods import delegate_writes, status_sync
-from podgate.controller.remote.pods.home import Home
+from podgate.controller.remote.pods.gangs import Gangs
+from podgate.controller.remote.pods.home import BindingRefused, Home
 from podgate.controller.remote.pods.source_pods import Source
-from podgate.core import fields, times
+from podgate.core import fields, markers, times
 from podgate.kube import errors
 
 _GONE = "its TargetCluster is gone"
@@ -26,12 +30,15 @@ _MESSAGE_DELAY = 2  # A pod that is bound sooner gets no message about the wait.
 
 
 class Handover:
-    def __init__(self, home: Home, copies: Copies, may_write: Callable[[], bool]) -> None:
+    def __init__(self, home: Home, copies: Copies, may_write: Callable[[], bool], gangs: Gangs | None = None) -> None:
         self._home = home
+        self._gangs = gangs or Gangs(Groups())
         self._copies = copies
         self._may_write = may_write
         """Checked again just before a delegate is created or ungated: the Lease may have ended since the step began."""
         self._began = time.time()
+        self._refused_edits: dict[str, str] = {}
+        """By the UID of a source, what the target has said to its edits."""
         self.ended: dict[str, Json] = {}
         """The last state of delegates that finished and were then deleted, by their source's UID.
 
@@ -55,6 +62,13 @@ class Handover:
             return await self._follow(source, remote, record, await delegate_writes.find(remote, source, record))
         return None
 
+    def forget(self, uid: str) -> None:
+        """Drop the state of a pod that is no longer a source."""
+        self.ended.pop(uid, None)
+        self._refused_edits.pop(uid, None)
+        self._gangs.forget(uid)
+        self._home.forget(uid)
+
     async def _record_of(self, source: Source, remote: RemoteCluster | None) -> Delegate | None:
         record, uid = self._home.record_of(source), source.attempts.delegate_uid
         if uid and uid != (record and record.uid):  # Someone has deleted the binding.
@@ -72,11 +86,13 @@ class Handover:
         if source.deleting or source.finished:
             await home.let_go(source)
         elif record and record.withdrawn:
-            await home.give_up(source, record, record.withdrawn)
+            await self._give_up(source, record, record.withdrawn)
         elif remote is None:
-            await home.give_up(source, record or _new_record(source, remote), _GONE)
+            await self._give_up(source, record or _new_record(source, remote), _GONE)
+        elif withdrawal := self._gangs.withdrawal(source):
+            await self._give_up(source, record or _new_record(source, remote), withdrawal)
         elif problem := remote.lost or remote.problem or ("it is being deleted" if remote.deleting else None):
-            await home.give_up(source, record or _new_record(source, remote), problem)
+            await self._give_up(source, record or _new_record(source, remote), problem)
         elif remote.usable:
             record = record or await home.record(source, _new_record(source, remote))
             try:
@@ -85,9 +101,9 @@ class Handover:
                     return _MESSAGE_DELAY
                 pod = await delegate_writes.create(remote, source, record)
             except (Refused, errors.KubeError) as error:
-                if not isinstance(error, Refused) and self._seconds_left(remote, record) > 0:
+                if not isinstance(error, Refused) and self._seconds_left(source, remote, record) > 0:
                     raise
-                await home.give_up(source, record, str(error))
+                await self._give_up(source, record, str(error))
             else:
                 known = {"uid": pod["metadata"]["uid"], "cluster_id": remote.ids[-1]}
                 return await self._follow(
@@ -98,8 +114,8 @@ class Handover:
     async def _follow(self, source: Source, remote: RemoteCluster, record: Delegate, pod: Json | None) -> float | None:
         home = self._home
         if pod is None:
-            await self._end(source, remote, record)
-        elif source.finished and not source.deleting and (remote.deleting or not fields.has_finished(pod)):
+            return await self._end(source, remote, record)
+        if source.finished and not source.deleting and (remote.deleting or not fields.has_finished(pod)):
             await home.let_go(source)  # Else a finished delegate stays, for its logs.
         elif source.deleting:
             await delegate_writes.delete(remote, pod, source.body["metadata"].get("deletionGracePeriodSeconds"))
@@ -107,43 +123,84 @@ class Handover:
         elif not pod["spec"].get("nodeName"):
             return await self._await_scheduler(source, remote, record, pod)
         elif source.node:
-            await self._sync_status(source, remote, pod)
+            await self._keep_in_step(source, remote, pod)
         elif not source.finished:
+            self._gangs.note_ungated(source)
             await delegate_writes.stop_withdrawing(remote, pod)  # The target bound it before it could be withdrawn.
-            await home.bind(source)
+            return await self._bind(source, remote, record, pod)
         return None
 
-    async def _end(self, source: Source, remote: RemoteCluster, record: Delegate) -> None:
+    async def _bind(self, source: Source, remote: RemoteCluster, record: Delegate, pod: Json) -> float | None:
+        """If that is refused, the pod has no way to show that it runs, and cannot wait again since it may have."""
+        try:
+            await self._home.bind(source, pod)
+        except BindingRefused as refusal:
+            if refusal.may_pass and self._seconds_left(source, remote, record) > 0:
+                if source.gated:
+                    await self._home.tell(source, f"it has a node in {source.cluster}, but {refusal}")
+                return _MESSAGE_DELAY
+            latest = self._home.latest(source)
+            await self._home.fail(latest, "BindingRefused", f"it was withdrawn from {source.cluster}, since {refusal}")
+        return None
+
+    async def _keep_in_step(self, source: Source, remote: RemoteCluster, pod: Json) -> None:
+        """Both have a node."""
+        grace_seconds = pod["metadata"].get("deletionGracePeriodSeconds")
+        if source.finished or fields.has_finished(pod):
+            await self._sync_status(source, remote, pod)
+        elif grace_seconds:  # On a dead node it never ends. Without a grace period it is gone at once.
+            disruption = fields.condition(pod, "DisruptionTarget")
+            message = f"its delegate is being deleted in cluster {source.cluster}"
+            message += f": {disruption['message']}" if disruption.get("message") else ""
+            await self._home.terminate(source, "DelegateTerminating", message, grace_seconds)
+        elif withdrawal := self._gangs.withdrawal(source):
+            await self._home.take_back(source, "GroupWithdrawn", f"{source.cluster}: {withdrawal}")
+        else:
+            await self._sync_status(source, remote, pod)
+            await self._forward_edits(source, remote, pod)
+
+    async def _forward_edits(self, source: Source, remote: RemoteCluster, pod: Json) -> None:
+        try:
+            await delegate_writes.forward_edits(remote, source, pod)
+        except Refused as refusal:
+            if self._refused_edits.get(source.uid) != str(refusal):
+                self._refused_edits[source.uid] = str(refusal)
+                message = f"an edit has not reached cluster {source.cluster}; undo it, or replace the pod: {refusal}"
+                await self._home.warn(source, "EditRefused", message)
+        else:
+            self._refused_edits.pop(source.uid, None)
+
+    async def _end(self, source: Source, remote: RemoteCluster, record: Delegate) -> float | None:
         """The delegate is gone. If it was seen to finish, the source ends in the same way."""
         last = self.ended.get(source.uid)
         is_news = last and last["metadata"]["uid"] == record.uid and not source.finished
         if last and is_news and source.node:
             await self._sync_status(source, remote, last)
-        elif is_news and not source.deleting:
-            await self._home.bind(source)
+        elif last and is_news and not source.deleting:
+            return await self._bind(source, remote, record, last)
         else:
             message = f"its delegate {record.namespace}/{record.name} is gone from cluster {source.cluster}"
             await self._home.fail(source, "DelegateGone", message)
+        return None
 
     async def _await_scheduler(
         self, source: Source, remote: RemoteCluster, record: Delegate, pod: Json
     ) -> float | None:
-        seconds_left, message = self._seconds_left(remote, record), _why_unbound(pod)
+        is_gated = names.DELEGATE_GATE in fields.gates(pod)
+        if not is_gated:
+            self._gangs.note_ungated(source)
+        seconds_left = self._seconds_left(source, remote, record)
+        message = (is_gated and self._gangs.wait_of(source)) or _why_unbound(pod)
+        withdrawal = self._gangs.withdrawal(source)
         if fields.is_deleting(pod):  # It can never be bound now.
-            await self._home.give_up(source, record, f"it did not bind the pod: {message}")
-        elif remote.deleting:
-            await self._withdraw(source, remote, record, pod, "it is being deleted")
+            await self._give_up(source, record, f"it did not bind the pod: {message}")
+        elif remote.deleting or withdrawal:
+            await self._withdraw(source, remote, record, pod, withdrawal or "it is being deleted")
         elif seconds_left <= 0 or delegate_writes.is_being_withdrawn(pod):
             message = f"it did not bind the pod within {remote.spec.scheduling_timeout_seconds} s: {message}"
             await self._withdraw(source, remote, record, pod, message)
-        elif names.DELEGATE_GATE in fields.gates(pod):
-            source = await self._home.commit_to(source, record.uid)
-            try:
-                await self._copies.prepare(remote, source.body)
-                if self._may_write():
-                    await delegate_writes.ungate(remote, pod)
-            except Refused as refusal:
-                await self._withdraw(source, remote, record, pod, str(refusal))
+        elif is_gated and not self._gangs.wait_of(source):
+            await self._ungate(source, remote, record, pod)
             return min(seconds_left, _MESSAGE_DELAY)
         elif (early := times.parse(record.since) + _MESSAGE_DELAY - time.time()) > 0:
             return min(seconds_left, early)
@@ -152,9 +209,32 @@ class Handover:
             return seconds_left
         return None
 
+    async def _ungate(self, source: Source, remote: RemoteCluster, record: Delegate, pod: Json) -> None:
+        """Do all that can still be undone. Then let the target's scheduler have the delegate, unless it must wait."""
+        source = await self._home.commit_to(source, record.uid, with_gang=self._gangs.is_gathering(source))
+        try:
+            if not self._gangs.is_ready(source):
+                await self._home.try_binding(source)
+                await self._copies.prepare(remote, source.body)
+                self._gangs.note_ready(source)
+            if not self._gangs.wait_of(source):
+                pod = await delegate_writes.forward_edits(remote, source, pod)
+                if self._may_write():
+                    await delegate_writes.ungate(remote, pod)
+        except Refused as refusal:
+            await self._withdraw(source, remote, record, pod, str(refusal))
+
+    async def _give_up(self, source: Source, record: Delegate, message: str) -> None:
+        """The first member of a gang to give up says why, and the others repeat that."""
+        with_gang, release = self._gangs.falls_with(source), source.release
+        if with_gang and release:
+            its_own = f"group {markers.shown(release.run.name)} was withdrawn for pod {source.name}: {message}"
+            message = self._gangs.withdrawal(source) or its_own
+        await self._home.give_up(source, record, message, with_gang=with_gang)
+
     async def _withdraw(self, source: Source, remote: RemoteCluster, record: Delegate, pod: Json, message: str) -> None:
         await delegate_writes.withdraw(remote, pod)
-        await self._home.give_up(source, record, message)
+        await self._give_up(source, record, message)
 
     async def _sync_status(self, source: Source, remote: RemoteCluster, pod: Json) -> None:
         if source.node:
@@ -175,9 +255,10 @@ class Handover:
                 source, f"it may have started in {source.cluster}, so it goes nowhere else: {problem}"
             )
 
-    def _seconds_left(self, remote: RemoteCluster, record: Delegate) -> float:
+    def _seconds_left(self, source: Source, remote: RemoteCluster, record: Delegate) -> float:
         # Add a second, since `since` is rounded down. The time for which podgate was down does not count.
-        return max(times.parse(record.since) + 1, self._began) + remote.spec.scheduling_timeout_seconds - time.time()
+        start = max(times.parse(record.since) + 1, self._began, self._gangs.progressed_at(source))
+        return start + remote.spec.scheduling_timeout_seconds - time.time()
 
 
 def _new_record(source: Source, remote: RemoteCluster | None) -> Delegate:

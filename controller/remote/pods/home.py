@@ -3,28 +3,39 @@
 Each is conditional on the resourceVersion that was read.
 """
 
+import contextlib
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 from podgate.api import names
 from podgate.api.binding import MOST_ATTEMPTS_LISTED, Attempt, Delegate
 from podgate.api.names import Reason
-from podgate.api.raw import Json
+from podgate.api.raw import Json, Labels
 from podgate.controller import events, metrics
 from podgate.controller.cache.bindings import Binding, Bindings
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import scheduled_condition
 from podgate.controller.cache.source_index import SourceIndex
-from podgate.controller.release import patches
+from podgate.controller.release import evictions, patches
 from podgate.controller.remote import edits
+from podgate.controller.remote.delegate import Refused
 from podgate.controller.remote.pods import source_pods, status_sync
 from podgate.controller.remote.pods.source_pods import Source
-from podgate.core import constraints, times
+from podgate.core import constraints, fields, times
 from podgate.core.words import printable
+from podgate.kube import errors
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import PODS
 
 _LONGEST_MESSAGE = 600
+
+
+class BindingRefused(Refused):
+    def __init__(self, error: errors.KubeError) -> None:
+        super().__init__(f"this cluster does not let podgate bind the pod to its virtual node: {error}")
+        self.may_pass = errors.is_webhook_failure(error)
+        """Whether a webhook has failed, and not said no."""
 
 
 class Home:
@@ -38,10 +49,15 @@ class Home:
 
         It prevents a second bind.
         """
+        self._allows_binding: dict[tuple[str, str], bool] = {}
+        """By namespace and cluster. False once a source there has been refused."""
 
     @property
     def kubernetes_minor(self) -> int | None:
         return self._cache.kubernetes_minor
+
+    def latest(self, source: Source) -> Source:
+        return source_pods.read(self._source_index.pods.get(source.uid, source.body))
 
     def record_of(self, source: Source) -> Delegate | None:
         """Return the PodBinding's record of the delegate, if it is for the source's current attempt."""
@@ -68,32 +84,66 @@ class Home:
         await self._bindings.write(source, binding)
         return record
 
-    async def commit_to(self, source: Source, delegate_uid: str | None) -> Source:
+    async def commit_to(self, source: Source, delegate_uid: str | None, *, with_gang: bool = False) -> Source:
         """Record in the source's annotation the UID of the delegate that is about to be ungated."""
         if source.attempts.delegate_uid == delegate_uid:
             return source
-        text = source.attempts._replace(delegate_uid=delegate_uid).dumps()
+        text = source.attempts._replace(delegate_uid=delegate_uid, with_gang=with_gang).dumps()
         return await self._patch(source, {"metadata": {"annotations": {names.ATTEMPTS_ANNOTATION: text}}})
 
-    async def give_up(self, source: Source, record: Delegate, message: str) -> None:
+    async def give_up(self, source: Source, record: Delegate, message: str, *, with_gang: bool = False) -> None:
         """End an attempt whose delegate is known never to run, and let the pod queue again."""
         if not record.withdrawn:
             record = await self.record(
                 source, record.model_copy(update={"withdrawn": printable(message)[:_LONGEST_MESSAGE]})
             )
         assert record.withdrawn
-        await self._patch(source, source_pods.queued_again(source, record.withdrawn, time.time()))
+        await self._patch(source, source_pods.queued_again(source, record.withdrawn, time.time(), with_gang=with_gang))
         await events.record(self._client, source, Reason.WAITING_FOR_CLUSTER, f"{source.cluster}: {record.withdrawn}")
 
-    async def bind(self, source: Source) -> None:
-        if source.gated:
-            source = await self._patch(source, source_pods.pinned(source))
-            metrics.released(time.time() - times.parse(source.body["metadata"]["creationTimestamp"]))
-        if self._bound_at.get(source.uid) != source.version:
-            target = {"kind": "Node", "name": names.virtual_node(source.cluster)}
-            binding = {"metadata": {"name": source.name, "uid": source.uid}, "target": target}
-            await self._client.request("POST", PODS.path(source.namespace, source.name, "binding"), binding)
-            self._bound_at[source.uid] = source.version
+    async def try_binding(self, source: Source) -> None:
+        """Raise `BindingRefused` if dry runs show that a policy here would keep a source from being bound.
+
+        A namespace whose first pod passes is spared them, until one of its pods is refused after all.
+        """
+        if self._allows_binding.get(place := (source.namespace, source.cluster)):
+            return
+        with self._noting_refusal(source):
+            await self._patch(source, source_pods.pinned(source), dry_run=True)
+            try:
+                await self._post_binding(source, {"dryRun": "All"})
+            except errors.KubeError as error:
+                if not errors.is_stale(error):  # A pod that is gated passes admission, and then gets a conflict.
+                    raise
+        self._allows_binding.setdefault(place, True)
+
+    async def bind(self, source: Source, delegate: Json | None = None) -> None:
+        """Raises `BindingRefused`."""
+        with self._noting_refusal(source):
+            if source.gated:
+                source = await self._patch(source, source_pods.pinned(source))
+                metrics.released(time.time() - times.parse(source.body["metadata"]["creationTimestamp"]))
+            if self._bound_at.get(source.uid) == source.version:
+                return
+            await self._post_binding(source)
+        self._bound_at[source.uid] = source.version
+        if delegate:
+            where = f"as pod {'/'.join(fields.key(delegate))} on node {delegate['spec']['nodeName']}"
+            await events.record(self._client, source, "Scheduled", f"it runs in cluster {source.cluster}, {where}")
+
+    async def terminate(self, source: Source, reason: str, message: str, grace_seconds: int) -> None:
+        """Delete a source as if it had been evicted from a node here, so that its owner replaces it."""
+        source = await self._show_disruption(source, reason, message)
+        await self._client.delete(PODS, source.name, source.namespace, uid=source.uid, grace_seconds=grace_seconds)
+        await self.warn(source, reason, message)
+
+    async def take_back(self, source: Source, reason: str, message: str) -> None:
+        """Delete a source that may have started, for a cause that its Job must not count against it."""
+        await evictions.delete(self._client, (await self._show_disruption(source, reason, message)).body)
+        await self.warn(source, reason, message)
+
+    async def warn(self, source: Source, reason: str, message: str) -> None:
+        await events.record(self._client, source, reason, message, warning=True)
 
     async def show(self, source: Source, status: Json | None) -> Source:
         self._bound_at.pop(source.uid, None)
@@ -110,7 +160,7 @@ class Home:
         if not source.finished:
             source = await self.show(source, status_sync.failed(source.body, reason, message, times.now()))
             if not source.deleting:
-                await events.record(self._client, source, reason, message, warning=True)
+                await self.warn(source, reason, message)
         await self.let_go(source)
 
     async def let_go(self, source: Source) -> None:
@@ -122,9 +172,29 @@ class Home:
         """Drop the state of a deleted source. A source can be deleted at any step."""
         self._bound_at.pop(uid, None)
 
-    async def _patch(self, source: Source, patch: Json, subresource: str | None = None) -> Source:
+    async def _show_disruption(self, source: Source, reason: str, message: str) -> Source:
+        return await self.show(source, status_sync.disrupted(source.body, reason, message, times.now()))
+
+    async def _post_binding(self, source: Source, params: Labels | None = None) -> None:
+        target = {"kind": "Node", "name": names.virtual_node(source.cluster)}
+        binding = {"metadata": {"name": source.name, "uid": source.uid}, "target": target}
+        await self._client.request("POST", PODS.path(source.namespace, source.name, "binding"), binding, params=params)
+
+    @contextlib.contextmanager
+    def _noting_refusal(self, source: Source) -> Iterator[None]:
+        try:
+            yield
+        except errors.KubeError as error:
+            if not errors.is_refusal(error):
+                raise
+            self._allows_binding[source.namespace, source.cluster] = False
+            raise BindingRefused(error) from None
+
+    async def _patch(
+        self, source: Source, patch: Json, subresource: str | None = None, *, dry_run: bool = False
+    ) -> Source:
         guarded = edits.guarded(patch, source.version)
         reply = await self._client.patch(
-            PODS, source.name, guarded, source.namespace, kind=Patch.STRATEGIC, subresource=subresource
+            PODS, source.name, guarded, source.namespace, kind=Patch.STRATEGIC, subresource=subresource, dry_run=dry_run
         )
-        return source_pods.read(self._source_index.pods.written(source.uid, reply))
+        return source if dry_run else source_pods.read(self._source_index.pods.written(source.uid, reply))

@@ -1,14 +1,18 @@
 """A source pod as the hand-over reads it, and the patches that move it on."""
 
 import hashlib
+import re
 from typing import NamedTuple
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.controller.cache import source_index
+from podgate.controller.cache.groups import Release
 from podgate.controller.remote import edits
-from podgate.core import attempts, entry, fields, nodes
+from podgate.core import attempts, entry, fields, groups, nodes
 from podgate.core.attempts import Attempts
+
+DELEGATE_NAME = re.compile(r".+-[0-9a-f]{10}-\d+")
 
 _NODE_HEALTH_TAINTS = [
     {"key": key, "effect": "NoExecute"} for key in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
@@ -39,6 +43,13 @@ class Source(NamedTuple):
         released = entry.read(self.body["metadata"]) is entry.Entry.RELEASED
         sent = released and self.attempts.made > 0 and names.QUOTA_GATE not in self.gates
         return sent and self.node in (None, names.virtual_node(self.cluster))
+
+    @property
+    def release(self) -> Release | None:
+        """For a member of a group, what it was released with."""
+        annotations = self.body["metadata"].get("annotations") or {}
+        run = groups.read_run(annotations.get(names.GROUP_RUN_ANNOTATION))
+        return Release(run, groups.read_cutoff(annotations), self.cluster) if run else None
 
     @property
     def delegate_name(self) -> str:
@@ -77,8 +88,12 @@ def pinned(source: Source) -> Json:
     return {"metadata": {"annotations": {names.ARRIVAL_ANNOTATION: None}}, "spec": spec}
 
 
-def queued_again(source: Source, message: str, now: float) -> Json:
-    """Return the patch that puts a source back in the queue: it clears the reservation and records the refusal."""
+def queued_again(source: Source, message: str, now: float, *, with_gang: bool = False) -> Json:
+    """Return the patch that puts a source back in the queue: it clears the reservation and records the refusal.
+
+    `with_gang` leaves the record of its group's release on it, which has the other members withdrawn too.
+    """
+    of_group = () if with_gang else (names.GROUP_RUN_ANNOTATION, names.GROUP_CUTOFF_ANNOTATION)
     record = source.attempts.refused(source.cluster, message, now).dumps()
     cleared = {
         "labels": {names.CLUSTER_LABEL: None},
@@ -86,6 +101,7 @@ def queued_again(source: Source, message: str, now: float) -> Json:
             names.JUDGED_ANNOTATION: None,
             names.BORROWED_ANNOTATION: None,
             names.ATTEMPTS_ANNOTATION: record,
+            **dict.fromkeys(of_group),
         },
     }
     return {"metadata": edits.without_finalizer(names.FINALIZER)["metadata"] | cleared}

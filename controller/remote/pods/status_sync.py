@@ -50,6 +50,11 @@ def unknown(source: Json, message: str, now: str) -> Json | None:
     return _patch(source, {}, {"Ready": {"status": "False", "reason": "ClusterUnreachable", "message": message}}, now)
 
 
+def disrupted(source: Json, reason: str, message: str, now: str) -> Json | None:
+    """Say why a pod is about to be deleted, as whatever evicts does. A Job's failure policy reads it."""
+    return _patch(source, {}, {"DisruptionTarget": {"status": "True", "reason": reason, "message": message}}, now)
+
+
 def failed(source: Json, reason: str, message: str, now: str) -> Json | None:
     """End a pod whose delegate is lost, as a kubelet ends one whose containers it cannot find."""
     fields: Json = {"phase": "Failed", "reason": reason, "message": message}

@@ -2,6 +2,7 @@
 
 Each pod is offered to east, which does not bind it, is withdrawn, runs in west, and is deleted. A pilot shows which
 steps that takes; then one pod goes that way for each step and fault. $PODGATE_FAULT_SEEDS is how many rounds to run.
+The same goes for gangs of two, of which one member gets the fault.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from collections import Counter
 import pytest
 
 from podgate.api import names
+from podgate.core import fields
 from podgate.kube import resources, tasks
 from podgate.sandbox.instance import Instance
 from podgate.sandbox.proxy import Proxy
@@ -79,6 +81,9 @@ class Round:
             return source is None
         return source and condition(source["status"], "Ready").get("status") == "True"
 
+    async def tend(self):
+        """Do what the pods' owner would."""
+
     async def rehearse(self, act):
         """Return pairs of a fault and a step that the pilot takes after `act`."""
         self.saboteur.plan({})
@@ -96,6 +101,7 @@ class Round:
 
         async def check():
             self.check_that_none_ran_twice()
+            await self.tend()
             behind = [pod for pod in pods if not (self.has_arrived(pod) or is_stopped(pod))]
             assert not behind, [(pod, self.faults.get(pod), self.saboteur.steps[pod][-3:]) for pod in behind[:5]]
             return True
@@ -141,13 +147,54 @@ class Round:
             await east.bind(delegate)
 
 
+class GangRound(Round):
+    """Each pod has a mate. The round plays their owner, which replaces a member that podgate deletes."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.members = {}
+        self._numbers = itertools.count()
+
+    async def create(self, pods, first="east"):
+        for pod in pods:
+            self.members[pod] = []
+            for name in (pod, self._new_name(pod)):
+                await self._add(pod, name)
+
+    def has_arrived(self, pod):
+        members = [self.observer.sources.get(name) for name in self.members[pod]]
+        nodes = {each["spec"].get("nodeName") for each in members if each and not fields.is_deleting(each)}
+        return all(map(super().has_arrived, self.members[pod])) and len(nodes) == 1
+
+    async def tend(self):
+        for pod, members in self.members.items():
+            for name in [
+                name for name in members if self.observer.runs.get(name) and name not in self.observer.sources
+            ]:
+                members.remove(name)
+                await self._add(pod, self._new_name(pod))
+
+    def _new_name(self, pod):
+        return f"mate-{next(self._numbers)}-of-{pod.split('-')[1]}"
+
+    async def _add(self, pod, name):
+        wish = wanting(first="east", annotations={names.GROUP_SIZE_ANNOTATION: "2"})
+        await self.tenant.create(name, labels={names.GROUP_LABEL: pod}, nodeSelector={REGION: "west"}, **wish)
+        self.members[pod].append(name)
+
+
+@pytest.fixture
+def kind():
+    return Round
+
+
 @pytest.fixture(params=range(int(os.environ.get("PODGATE_FAULT_SEEDS", "1"))))
-async def round(request, victim, home_proxy, tenant, join, east, west):
+async def round(request, kind, victim, home_proxy, tenant, join, east, west):
     targets = await asyncio.gather(
         join(east, labels={"name": "east"}, proxied=True, serverless=True, schedulingTimeoutSeconds=2),
         join(west, labels={"name": "west"}, proxied=True),
     )
-    round = Round(request.param, tenant, victim, home_proxy, *targets)
+    round = kind(request.param, tenant, victim, home_proxy, *targets)
     async with tasks.background(*(informer.run() for informer in round.observer.informers)):
         for informer in round.observer.informers:
             await informer.synced.wait()
@@ -184,4 +231,24 @@ async def test_no_pod_runs_twice_none_is_lost_and_no_orphan_stays(round, tenant)
     await round.until(pods)
     await round.saboteur.land_everything()
     await round.only_delegates_of([])
+    round.check_that_none_ran_twice()
+
+
+@pytest.mark.parametrize("kind", [GangRound])
+async def test_a_gang_ends_up_whole_in_one_cluster_and_no_member_runs_twice(round):
+    round.faults = gangs = {f"pod-{n}-x": pair for n, pair in enumerate(await round.rehearse(round.create), 1)}
+    round.saboteur.plan(gangs)
+    await round.create(gangs)
+    await round.until(gangs, stopped_by=(Fault.CUT, Fault.KILL))
+    await round.cut_the_links()
+    await round.until(gangs, stopped_by=(Fault.KILL,))
+    await round.kill()
+    await round.until(gangs)
+    assert len(round.saboteur.struck) > len(gangs) / 2
+    assert any(pod not in members for pod, members in round.members.items()), (
+        "no gang was withdrawn with a member bound"
+    )
+
+    await round.saboteur.land_everything()
+    await round.only_delegates_of([name for members in round.members.values() for name in members])
     round.check_that_none_ran_twice()

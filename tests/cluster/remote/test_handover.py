@@ -201,8 +201,9 @@ async def test_a_pod_that_cannot_leave_says_so_and_takes_a_local_cluster(tenant,
     await tenant.create("claim", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}], **first)
     await tenant.create("path", volumes=[{"name": "v", "hostPath": {"path": "/data"}}], **first)
     await tenant.create("pinned", nodeName="pool-0", **first)
-    await tenant.burst(2, "member", **member)
-    reasons = {"claim": "PersistentVolumeClaim", "path": "host", "pinned": "node", "member0": "group"}
+    await tenant.create("member0", **member)
+    await tenant.create("member1", hostPID=True, **member)
+    reasons = {"claim": "PersistentVolumeClaim", "path": "host", "pinned": "node", "member0": "hostPID"}
     for name, words in reasons.items():
         await tenant.waits(name, "WaitingForCluster", "east: ", words)
     await new_pool("pool")
