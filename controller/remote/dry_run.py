@@ -5,7 +5,7 @@ from podgate.controller.remote import delegate, needs
 from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.follow import copy_store
-from podgate.controller.remote.pods import source_pods
+from podgate.controller.remote.pods import delegate_writes, source_pods
 from podgate.core.words import printable
 from podgate.kube import access, errors
 from podgate.kube.client import Client
@@ -42,9 +42,9 @@ async def _create(remote: RemoteCluster, pod: Json, frees_quota: bool) -> None:
     source = source_pods.read(pod)
     namespace = delegate.namespace_for(source.namespace, remote.spec)
     name = f"{source.delegate_name}x"  # No real delegate has it.
-    body = delegate.build(pod, remote.spec, remote.origin, name, namespace)
+    body = delegate_writes.to_create(remote, pod, name, namespace)
     try:
-        await remote.client.create(PODS, body, dry_run=True)
+        delegate_writes.check_is_whole(body, await remote.client.create(PODS, body, dry_run=True))
     except errors.ApiError as error:
         if not error.refused:
             raise

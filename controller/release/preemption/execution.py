@@ -132,7 +132,7 @@ class Execution:
         answers: set[bool] = set()
 
         async def ask(pod: Pod) -> None:
-            answers.add(True in answers or await self._writer.is_refused_by(cluster.name, pod))
+            answers.add(True in answers or await self._writer.is_refused_by(cluster, pod))
 
         await in_batches(ask, self._pods(plan.pods))
         self._is_accepted = True not in answers

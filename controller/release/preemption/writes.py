@@ -12,7 +12,8 @@ from podgate.api import names
 from podgate.api.raw import Json, dig
 from podgate.controller import events
 from podgate.controller.cache.cache import Cache
-from podgate.controller.cache.pods import Pod
+from podgate.controller.cache.pods import Pod, is_waiting
+from podgate.controller.placement.clusters.cluster import Cluster
 from podgate.controller.release import evictions, patches
 from podgate.controller.release import writes as releases
 from podgate.controller.release.preemption import notices
@@ -62,7 +63,7 @@ class Writer:
     async def try_release(self, pod: Pod) -> None:
         await releases.try_release(self._client, self._cache, pod)
 
-    async def is_refused_by(self, cluster: str, pod: Pod) -> bool:
+    async def is_refused_by(self, cluster: Cluster, pod: Pod) -> bool:
         """Dry-run a pod's delegate in a remote cluster.
 
         A refusal is recorded as a hand-over records it, so the pod says why it waits, and that cluster is left alone.
@@ -70,12 +71,13 @@ class Writer:
         body = await self._find(pod)
         if not (body and self._ask_target):
             return False
-        now = self._cache.clock()
+        now, spec = self._cache.clock(), cluster.target.spec_version
         earlier = attempts.read(dig(body, "metadata", "annotations", names.ATTEMPTS_ANNOTATION))
-        if any(each.cluster == cluster and each.retry_at > now for each in earlier.refusals):
+        if any((each.cluster, each.spec) == (cluster.name, spec) and each.retry_at > now for each in earlier.refusals):
             return True
-        if why := await self._ask_target(cluster, body, True):
-            annotations = {names.ATTEMPTS_ANNOTATION: earlier.refused(cluster, why, now).dumps()}
+        if why := await self._ask_target(cluster.name, body, True):
+            record = earlier._replace(spec=spec).refused(cluster.name, why, now)
+            annotations = {names.ATTEMPTS_ANNOTATION: record.dumps()}
             version = body["metadata"]["resourceVersion"]
             await self._patch(pod, {"metadata": {"resourceVersion": version, "annotations": annotations}})
         return bool(why)
@@ -131,12 +133,15 @@ class Writer:
         await in_batches(dry_run, list(by_namespace.values()))
 
     async def evict(self, pod: Pod, body: Json | None = None) -> bool:
-        """Evict a pod unless it is going anyway. Return False if it has no notice. `body` is the pod as just seen."""
+        """Evict a pod unless it is going anyway. `body` is the pod as just seen.
+
+        Return False if it has no notice, or if a remote cluster has sent it back to the queue, where it uses no quota.
+        """
         for is_exact in (*[True] * _EXACT_TRIES, False):
             body = body or await self._find(pod)
             if body is None or fields.is_deleting(body) or fields.has_finished(body):
                 break
-            if not _has_notice(body):
+            if is_waiting(body) or not _has_notice(body):
                 return False
             try:
                 self._check_lease()

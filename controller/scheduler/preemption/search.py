@@ -79,7 +79,7 @@ class Search:
             if isinstance(outcome := self._in_cluster(waiter, unit, cluster, None), Choice):
                 return outcome
             failures.append(outcome)
-        first = next((each for each in failures if each.why), NoChoice())
+        first = next((each for each in failures if each.why), None) or self._refused(waiter.demand)
         return first._replace(retry_at=min((each.retry_at for each in failures), default=math.inf))
 
     def confirm(self, waiter: Waiter, cluster: str | None, chosen: Sequence[str]) -> Choice | None:
@@ -97,6 +97,21 @@ class Search:
                 outcome = self._in_cluster(waiter, unit, each, planned)
                 return outcome if isinstance(outcome, Choice) else None
         return None
+
+    def could_evict(self, waiter: Waiter, cluster: str | None) -> bool:
+        """Whether it would have victims if no pod were leaving."""
+        unit = self._sharing.as_unit(waiter.demand)
+        trial = self._trial(waiter, self._cache.fleet.clusters[cluster] if cluster else None)
+        trial.forgo_leaving()
+        return bool(self._choose(waiter, unit, trial, self._shields(waiter, True), (), True))
+
+    def _refused(self, demand: Demand) -> NoChoice:
+        """A waiter that lacks quota is not told of clusters, so say here that a remote one has refused it."""
+        backoffs = (each for placement in demand.placements for each in placement.backoffs)
+        first = next((each for each in backoffs if each.message), None)
+        if first is None or not self._cache.may_evict_in(demand.namespace):
+            return NoChoice()
+        return NoChoice(f"it evicts nobody for cluster {first.cluster}: {first.message}")
 
     def _clusters(self, waiter: Waiter) -> Iterator[Cluster | None]:
         """Yield those in which room is all that it lacks. For a pod that is not placed, that is None."""

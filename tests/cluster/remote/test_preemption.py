@@ -4,6 +4,8 @@ import contextlib
 
 import pytest
 
+from podgate.api import names
+from podgate.core import fields
 from podgate.kube import resources, tasks
 from podgate.sandbox import kubelet
 from tests.cluster import jobs
@@ -60,7 +62,7 @@ async def test_nobody_is_evicted_for_a_pod_that_its_cluster_would_refuse(join, e
     await join(east, labels={"name": "east"})
     await pool.borrow("victim")
     await pool.owner.create("preemptor", cpu="1", **wanting("east"))
-    await pool.owner.waits("preemptor", "WaitingForCluster", f'namespaces "{pool.owner.namespace}" not found')
+    await pool.owner.waits("preemptor", "WaitingForQuota", f'namespaces "{pool.owner.namespace}" not found')
     await pool.disturbed_nobody()
 
     await east.add_namespace(pool.owner.namespace)
@@ -68,3 +70,16 @@ async def test_nobody_is_evicted_for_a_pod_that_its_cluster_would_refuse(join, e
     await pool.evicted("victim")
     await pool.owner.client.delete(resources.PODS, "preemptor", pool.owner.namespace)
     await gone(pool.admin, resources.PODS, "preemptor", pool.owner.namespace)
+
+
+async def test_a_victim_that_is_queued_again_loses_its_notice(join, east, pool):
+    target = await join(east, labels={"name": "east"}, growsFromZero=True, schedulingTimeoutSeconds=600)
+    await pool.lend(1, noticeSeconds=3600)
+    await target.delegate(await pool.borrower.create("victim", cpu="1", nodeSelector={"no": "node"}, **wanting("east")))
+    await pool.owner.create("preemptor", cpu="1", schedulerName="none")
+    await pools.has_notice(pool.borrower, "victim")
+    await target.change(schedulingTimeoutSeconds=1)
+    await pool.owner.released("preemptor")
+    await pools.event(pool.borrower, "victim", "PreemptionWithdrawn")
+    victim = await pool.borrower.get("victim")
+    assert not (fields.condition(victim, names.NOTICE_CONDITION) or pools.annotation(victim, names.EVICT_AT_ANNOTATION))
