@@ -61,6 +61,8 @@ class Cache:
         """What each quota's status says is held. A new leader and a command take those holds over."""
         self.fleet = Fleet(PodIndex(self.labels_of))
         self.clusters = ClusterIntake(self.fleet, lambda: self.signals.clusters.send(None))
+        self.is_replayed = False
+        """True in a command. It reads no remote cluster, so it takes the controller's word that none fits a pod."""
         self.classes = Classes()
         self.rolling_updates = surge.RollingUpdates()
 

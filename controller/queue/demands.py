@@ -23,6 +23,7 @@ from podgate.core.markers import By
 _EXEMPTION_DELAY = 2
 _POD_GROUP_STAYS_HOME = "the group stays in this cluster, since its scheduler reads a PodGroup that is only here"
 _NO_CONSTRAINTS = Resolved()
+AS_TOLD = "the controller, which reads its nodes, has ruled it out"
 
 
 def demand_of(cache: Cache, pod: Pod, also_read: Container[str] = ()) -> Demand:
@@ -79,6 +80,9 @@ def member_of(cache: Cache, pod: Pod, *, placed: bool, also_read: Container[str]
         Backoff(each.cluster, each.times, each.words if cache.clock() < each.retry_at else None, each.spec)
         for each in gated.attempts.refusals
     )
+    if cache.is_replayed and gated.message.startswith(f"{Reason.WAITING_FOR_CLUSTER}: "):
+        unread = (cluster.name for cluster in cache.fleet.clusters.values() if cluster.needs_reading)
+        backoffs += tuple(Backoff(name, 0, AS_TOLD) for name in unread)
     asked = _of_nodes(cache, pod, gated.placement, cache.classes.current(gated.placement.resolved), also_read)
     has_pod_group = pod.marker and pod.marker.by is By.OTHER_SCHEDULER and pod.marker.source
     stays_home = _POD_GROUP_STAYS_HOME if has_pod_group and cache.groups.name_of(pod.uid) else gated.stays_home

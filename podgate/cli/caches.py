@@ -11,6 +11,7 @@ from podgate.kube.client import Client
 async def load(client: Client, with_pod: Json | None = None, cache: Cache | None = None) -> Cache:
     """List the cluster into a new cache. `with_pod` is added as if it had just been created."""
     cache = cache or Cache(time.time)
+    cache.is_replayed = True
     informers = Informers(client, cache)
     await informers.list_once()
     if with_pod:

@@ -6,7 +6,7 @@ import click
 
 from podgate.api.names import Reason
 from podgate.api.raw import Json
-from podgate.cli import caches, options, show
+from podgate.cli import caches, options, show, unread
 from podgate.controller.cache.pods import Pod
 from podgate.controller.queue.lanes import Lane
 from podgate.controller.quota.ledger import Account
@@ -56,6 +56,8 @@ def _report(scheduler: Scheduler, namespace: str | None) -> Json:
         for ticket in lane.tickets
         for uid in ticket.uids
     ]
+    supposed = unread.supposedly_placed(scheduler.cache)
+    others += (_pod(scheduler, pod) for pod in supposed if namespace in (None, pod.namespace))
     return {"queues": [entry for entry in queues if entry["pods"]], "others": others}
 
 
@@ -90,8 +92,10 @@ def _standing(scheduler: Scheduler, place: quota_view.Place) -> Json:
     lane = scheduler.queue.lane_of(place.pod.uid)
     if lane and lane.demand.protected and lane.result and lane.result.unstated_in:
         standing = "MayNotBorrow"
-    if plan:
-        standing = "Preempting" if plan.record.victims else "RoomKept"
+    if plan and not plan.record.victims:
+        standing = "RoomKept"
+    elif unread.reason_of(scheduler, place.pod) == Reason.PREEMPTING:
+        standing = "Preempting"
     return {
         "team": "/".join(filter(None, team.quota)) if team and is_in_a_team else None,
         "standing": standing,
@@ -100,13 +104,12 @@ def _standing(scheduler: Scheduler, place: quota_view.Place) -> Json:
 
 
 def _pod(scheduler: Scheduler, pod: Pod) -> Json:
-    lane = scheduler.queue.lane_of(pod.uid)
     return {
         "namespace": pod.namespace,
         "name": pod.name,
         "priority": pod.priority,
         "waitedSeconds": max(round(time.time() - pod.created), 0),
-        "reason": lane.result.reason if lane and lane.result else None,
+        "reason": unread.reason_of(scheduler, pod),
     }
 
 

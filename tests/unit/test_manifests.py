@@ -168,3 +168,9 @@ def test_no_pod_asks_for_a_uid_or_a_gid():
 def test_aks_is_told_to_leave_the_resize_webhook_alone():
     (configuration,) = of_kind("ValidatingWebhookConfiguration")
     assert configuration["metadata"].get("annotations") == {"admissions.enforcer/disabled": "true"}
+
+
+def test_the_base_and_the_remote_manifests_keep_remote_pods_by_the_same_policy():
+    policies = [body for body in manifests.load(remote=True) if "paramKind" in body.get("spec", ())]
+    base, remote = (body["spec"] for body in policies)
+    assert base == remote

@@ -154,6 +154,8 @@ class Cluster:
     """The latest of `node_ticks`."""
     _virtual_nodes_are_out: bool | None = None
     _nodes_by: dict[str, dict[str, list[Node]]] = field(default_factory=dict)
+    reported_labels: Labels = field(default_factory=dict)
+    """The inherited labels in its status. They are used while its nodes are unknown."""
 
     @property
     def name(self) -> str:
@@ -162,7 +164,9 @@ class Cluster:
     @property
     def inherited(self) -> dict[str, str]:
         """The labels of `spec.inheritedNodeLabels` on which all its nodes agree, less those that it has itself."""
-        agreed = (label for label, votes in self._votes.items() if votes and votes == len(self.nodes))
+        agreed = [label for label, votes in self._votes.items() if votes and votes == len(self.nodes)]
+        if self.has_unknown_nodes:
+            agreed = [label for label in self.reported_labels.items() if label[0] in self.target.inherits]
         return {key: value for key, value in sorted(agreed) if key not in self.target.labels}
 
     @property
@@ -178,6 +182,11 @@ class Cluster:
     @property
     def has_unknown_nodes(self) -> bool:
         return self.target.remote and self.connection is None
+
+    @property
+    def needs_reading(self) -> bool:
+        """Whether its nodes are unknown, and it takes them to tell if a pod may go there."""
+        return self.has_unknown_nodes and (self.target.waits_for_room or not self.target.serverless)
 
     @property
     def is_out_of_sight(self) -> bool:

@@ -32,6 +32,11 @@ class ClusterIntake:
             if known.reported_problem != problem:
                 known.reported_problem = problem
                 self._on_change()
+            if known.reported_labels != (labels := dig(body, "status", "inheritedLabels") or {}):
+                known.reported_labels = labels
+                if known.has_unknown_nodes:
+                    known.changed()
+                    self._on_change()
 
     def set_connection(self, name: str, connection: cluster.ConnectionState | None) -> None:
         if self._fleet.set_connection(name, connection):

@@ -78,7 +78,8 @@ def left_in(target: Target, origin: str) -> Iterator[str]:
     """Say what remains in a target that only its admin can remove."""
     if target.client is None:
         yield f"Cluster {target.name} was not cleaned: {target.problem}. As its admin, run:"
-        yield f"  kubectl delete pods,configmaps,secrets -A -l {names.ORIGIN_LABEL}={origin}"
+        kinds = "pods,configmaps,secrets,services,networkpolicies,ingresses"
+        yield f"  kubectl delete {kinds} -A -l {names.ORIGIN_LABEL}={origin}"
     yield f"To remove the account that `podgate join` made in cluster {target.name}, run there:"
     kinds = "clusterrolebindings,rolebindings,clusterroles,secrets,serviceaccounts"
     yield f"  kubectl delete {kinds} -A -l {names.JOINED_LABEL}={origin}"

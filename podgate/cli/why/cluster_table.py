@@ -5,10 +5,12 @@ from collections import defaultdict
 from podgate.api.names import Reason
 from podgate.api.raw import Json
 from podgate.cli import show
+from podgate.cli.unread import UNKNOWN
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
 from podgate.controller.placement import room
 from podgate.controller.placement.topology.pod_index import PodInfo
+from podgate.controller.queue import demands
 from podgate.controller.scheduler import evaluate, what_if
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.core import words
@@ -35,6 +37,10 @@ def as_last_told(clusters: list[Json], message: str) -> Json:
     return {"waiting": True, "reason": reason, "message": message} if is_better else {}
 
 
+def named(clusters: list[Json], verdict: str) -> list[str]:
+    return [each["name"] for each in clusters if each["verdict"] == verdict]
+
+
 def _repelling(cache: Cache, newcomers: list[PodInfo]) -> dict[tuple[str, str], set[str]]:
     """Name the pods whose required anti-affinity rules domains out for `newcomers`, by topology key and value.
 
@@ -53,15 +59,17 @@ def _repelling(cache: Cache, newcomers: list[PodInfo]) -> dict[tuple[str, str], 
 
 def _entry(found: evaluate.Assessment, repelling: dict[tuple[str, str], set[str]]) -> Json:
     unknown = {"nodesUnknown": True} if found.cluster.has_unknown_nodes else {}
+    if found.objection == demands.AS_TOLD:
+        return {"name": found.cluster.name, "verdict": "RuledOut", "message": found.objection, **unknown}
     if found.objection == room.UNREAD:
         message = "it has waitForRoom, and only the controller reads its nodes"
-        return {"name": found.cluster.name, "verdict": "Unknown", "message": message, **unknown}
+        return {"name": found.cluster.name, "verdict": UNKNOWN, "message": message, **unknown}
     if found.objection:
         entry: Json = {"name": found.cluster.name, "verdict": "RuledOut", "message": found.objection}
         if pods := sorted({name for label in found.cluster.labels.items() for name in repelling.get(label, ())}):
             entry |= {"message": f"{found.objection}; kept out by pod {words.some(pods)}", "keptOutBy": pods}
         return entry
-    return {
+    entry = {
         "name": found.cluster.name,
         "verdict": found.quota.reason if found.quota else "Passes",
         "message": found.quota.message.removeprefix(f"{found.quota.reason}: ") if found.quota else "",
@@ -70,6 +78,11 @@ def _entry(found: evaluate.Assessment, repelling: dict[tuple[str, str], set[str]
         "share": round(found.share, 4),
         **unknown,
     }
+    if found.cluster.needs_reading:
+        entry |= {"hasRoom": None, "share": None}
+        if not found.quota:
+            entry |= {"verdict": UNKNOWN, "message": "only the controller reads its nodes; all else passes"}
+    return entry
 
 
 def print_table(clusters: list[Json]) -> None:
@@ -79,6 +92,8 @@ def print_table(clusters: list[Json]) -> None:
 
 def _row(entry: Json) -> tuple[object, ...]:
     figures: tuple[object, ...] = ("-", "-", "-")
-    if "score" in entry:
+    if "score" in entry and entry["hasRoom"] is None:
+        figures = ("?", entry["score"], "?")
+    elif "score" in entry:
         figures = ("yes" if entry["hasRoom"] else "no", entry["score"], f"{entry['share']:.0%}")
     return entry["name"], entry["verdict"], *figures, entry["message"]

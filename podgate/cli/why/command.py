@@ -7,7 +7,7 @@ import click
 
 from podgate.api import names
 from podgate.api.raw import Json, dig
-from podgate.cli import caches, options, show
+from podgate.cli import caches, options, show, unread
 from podgate.cli.why import cluster_table, dry_run, guarantees, released
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
@@ -21,6 +21,7 @@ from podgate.kube import errors, resources
 from podgate.kube.client import Client
 
 _HOLDERS_SHOWN = 5
+_UNREAD = "whose nodes only the controller reads"
 
 
 @click.command()
@@ -61,9 +62,14 @@ async def _predict(client: Client, pod: Pod, body: Json) -> Json:
         return {"waiting": False, "message": "it would not be gated, and would go straight to the scheduler"}
     cache = await caches.load(client, with_pod=body)
     answer = _live(cache, pod.uid, has_owner=dry_run.is_of_workload(body))
+    if answer.get("unknown"):
+        return answer | {"waiting": None}
     if reservation := cache.reservations.get(pod.uid):
         cluster = reservation.cluster.name if reservation.cluster else None
         message = f"it would go to cluster {cluster}" if cluster else "it fits, and would be released at once"
+        if rivals := cluster_table.named(answer["clusters"], unread.UNKNOWN):
+            known, cluster = cluster_table.named(answer["clusters"], "Passes")[0], None
+            message = f"it would go to cluster {known}, or to {words.some(rivals)}, {_UNREAD}"
         answer |= {"waiting": False, "message": message, "cluster": cluster}
     return answer
 
@@ -105,8 +111,20 @@ def _live(cache: Cache, uid: str, *, has_owner: bool = False) -> Json:
         return _not_waiting(pod)
     scheduler, is_blind = guarantees.settled(cache)
     clusters, told = cluster_table.entries(scheduler, pod), pod.gated.message
-    answer = {**(cluster_table.as_last_told(clusters, told) or _result(scheduler, pod, told)), "clusters": clusters}
+    found = cluster_table.as_last_told(clusters, told) or _if_unknown(scheduler, pod, clusters, told)
+    answer = {**(found or _result(scheduler, pod, told)), "clusters": clusters}
     return guarantees.with_waiter(answer, scheduler, pod, is_blind=is_blind, has_owner=has_owner)
+
+
+def _if_unknown(scheduler: Scheduler, pod: Pod, clusters: list[Json], told: str) -> Json:
+    """Answer for a pod that fits if a remote cluster's nodes do, and not otherwise."""
+    unknown = cluster_table.named(clusters, unread.UNKNOWN)
+    if not unknown or cluster_table.named(clusters, "Passes") or unread.waits_anyway(scheduler, pod):
+        return {}
+    if unread.reason_in(told):
+        return guarantees.as_told(told)
+    message = f"whether it fits is unknown: that depends on cluster {words.some(unknown)}, {_UNREAD}"
+    return {"waiting": True, "reason": None, "unknown": True, "message": message}
 
 
 def _result(scheduler: Scheduler, pod: Pod, last_told: str) -> Json:
@@ -163,6 +181,8 @@ def _print(report: Json) -> None:
     waits, goes = ("would wait", "would not wait") if report.get("dryRun") else ("waits", "does not wait")
     if stuck := report.get("notStarted"):
         goes = "has not started"
+    if report["waiting"] is None:
+        goes = "may have to wait"
     show.line(f"pod {report['namespace']}/{report['pod']} {waits if report['waiting'] else goes}")
     show.line(f"  {report['message']}")
     for line in released.lines(stuck) if stuck else ():

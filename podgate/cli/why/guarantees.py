@@ -12,7 +12,7 @@ from operator import itemgetter
 from podgate.api import names
 from podgate.api.names import Reason
 from podgate.api.raw import Json, dig
-from podgate.cli import caches, preemptions
+from podgate.cli import caches, preemptions, unread
 from podgate.cli.why import released
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.pods import Pod
@@ -37,8 +37,7 @@ def settled(cache: Cache) -> tuple[Scheduler, bool]:
 
 
 def as_told(message: str) -> Json:
-    reason = next((reason for reason in Reason if message.startswith(f"{reason}:")), None)
-    return {"waiting": True, "reason": reason, "message": message}
+    return {"waiting": True, "reason": unread.reason_in(message), "message": message}
 
 
 def with_waiter(answer: Json, scheduler: Scheduler, pod: Pod, *, is_blind: bool, has_owner: bool) -> Json:
@@ -54,7 +53,7 @@ def with_waiter(answer: Json, scheduler: Scheduler, pod: Pod, *, is_blind: bool,
     )
     shields = [] if plan else what_if.shielded_from(scheduler, pod)
     guesses = [each for each in shields if what_if.is_a_guess(cache, each)]
-    is_remote = bool(stored) and any(each.get("nodesUnknown") for each in answer["clusters"])
+    is_remote = bool(stored or plan) and any(each.get("nodesUnknown") for each in answer["clusters"])
     if guesses or is_remote or (is_blind and (plan or stored)):
         found["unsure"] = _BLIND
         answer |= as_told(told or f"{Reason.WAITING_FOR_QUOTA}: it does not fit now")
