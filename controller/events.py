@@ -33,14 +33,15 @@ async def record(
     *,
     warning: bool = False,
     kind: tuple[str, str] = ("v1", "Pod"),
+    name: str | None = None,
 ) -> None:
     """Record an Event if that can be done. Nothing depends on one, so a failure is only logged.
 
-    `kind` is the subject's API version and kind.
+    `kind` is the subject's API version and kind. An Event with a `name` is not recorded again while it lasts.
     """
     now = times.now()
     event = {
-        "metadata": {"generateName": f"{pod.name[:50]}-", "namespace": pod.namespace},
+        "metadata": {"namespace": pod.namespace, **({"name": name} if name else {"generateName": f"{pod.name[:50]}-"})},
         "involvedObject": {
             "apiVersion": kind[0],
             "kind": kind[1],

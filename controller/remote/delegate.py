@@ -43,6 +43,19 @@ def source_uid(pod: Json) -> str:
     return dig(pod, "metadata", "labels", names.SOURCE_UID_LABEL) or ""
 
 
+def carries(key: str) -> bool:
+    """Whether a label or an annotation with this key goes to the target."""
+    return not key.startswith(_HOME_KEYS)
+
+
+def label_value(key: str, value: str, origin: str) -> str:
+    """Return the value that a source's label has on its delegate.
+
+    The template's hash gets a suffix, or the same Deployment in the target would adopt the delegate, and scale it away.
+    """
+    return f"{value[:54]}x{origin[:8]}" if key == _TEMPLATE_HASH else value
+
+
 def build(source: Json, spec: TargetClusterSpec, origin: str, name: str, namespace: str) -> Json:
     """Return the delegate to create, behind a gate of its own. Raises `Refused`."""
     home = source["metadata"]
@@ -56,20 +69,21 @@ def build(source: Json, spec: TargetClusterSpec, origin: str, name: str, namespa
         pod = {field: value for field, value in pod.items() if field not in constraints.FIELDS}
     _translate_constraints(pod, spec)
     needs.point_at_copies(pod, source, origin)
-    metadata = {"name": name, "namespace": namespace, **_labels_and_annotations(home, origin)}
+    metadata: Json = {"name": name, "namespace": namespace, **_labels_and_annotations(home, origin)}
+    if spec.follow:
+        metadata["labels"][names.SOURCE_NAMESPACE_LABEL] = home["namespace"]
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}
 
 
 def _labels_and_annotations(home: Json, origin: str) -> Json:
     labels = _for_target(home.get("labels")) | {names.ORIGIN_LABEL: origin, names.SOURCE_UID_LABEL: home["uid"]}
-    if _TEMPLATE_HASH in labels:  # Or the same Deployment in the target would adopt the delegate, and scale it away.
-        labels[_TEMPLATE_HASH] = f"{labels[_TEMPLATE_HASH][:54]}x{origin[:8]}"
+    labels = {key: label_value(key, value, origin) for key, value in labels.items()}
     source = f"{home['namespace']}/{home['name']}"
     return {"labels": labels, "annotations": _for_target(home.get("annotations")) | {names.SOURCE_ANNOTATION: source}}
 
 
 def _for_target(entries: Labels | None) -> dict[str, str]:
-    return {key: value for key, value in (entries or {}).items() if not key.startswith(_HOME_KEYS)}
+    return {key: value for key, value in (entries or {}).items() if carries(key)}
 
 
 def _set_account(pod: Json, namespace: str, spec: TargetClusterSpec) -> None:

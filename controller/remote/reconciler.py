@@ -16,6 +16,7 @@ from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.delegate import source_uid
 from podgate.controller.remote.follow.copies import Copies
+from podgate.controller.remote.follow.network.reconciler import Followers
 from podgate.controller.remote.follow.revisions.progress import ResourceProgress
 from podgate.controller.remote.follow.revisions.reconciler import ResourceRevisions
 from podgate.controller.remote.kubelet.logs import LogRelay
@@ -104,7 +105,8 @@ class RemoteReconciler:
             client, cache, listers, relay, self._on_delegate, self._on_cluster, options.allowed_plugins
         )
         self._revisions = ResourceRevisions(client, cache, listers, self._remotes, may_write, progress)
-        self._copies = Copies(client, listers.source_index, self._remotes, self._revisions)
+        followers = Followers(client, cache, listers, self._remotes)
+        self._copies = Copies(client, listers.source_index, self._remotes, self._revisions, followers)
         self._remotes.before_leaving = self._copies.sweep
         self._home = Home(client, cache, listers.source_index, listers.bindings)
         self._handover = Handover(self._home, self._copies, may_write)

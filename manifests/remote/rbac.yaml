@@ -22,6 +22,13 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get, list, watch]
+  # See what selects a remote pod: it follows the pod, or the pod gets a warning.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies, ingresses]
+    verbs: [list, watch]
   # Tell a namespace from an earlier one of the same name, whose resource revisions are not its own.
   - apiGroups: [""]
     resources: [namespaces]

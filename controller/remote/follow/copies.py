@@ -13,6 +13,7 @@ from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.follow import copy_store
 from podgate.controller.remote.follow.copy_store import Copy
+from podgate.controller.remote.follow.network.reconciler import Followers
 from podgate.controller.remote.follow.revisions.reconciler import ResourceRevisions
 from podgate.controller.remote.follow.users import Users
 from podgate.core import fields
@@ -31,8 +32,15 @@ _BATCH_DELAY = 0.5
 
 class Copies:
     def __init__(
-        self, client: Client, source_index: SourceIndex, remotes: RemoteClusters, revisions: ResourceRevisions
+        self,
+        client: Client,
+        source_index: SourceIndex,
+        remotes: RemoteClusters,
+        revisions: ResourceRevisions,
+        followers: Followers | None = None,
     ) -> None:
+        """`followers` keeps what `spec.follow` names. It shares the hand-over's hook and the sweeps."""
+        self._followers = followers
         self._client = client
         self._source_index = source_index
         self._remotes = remotes
@@ -51,13 +59,16 @@ class Copies:
         with self._source_index.listening(self._follow), self._remotes.listening(self._take_cluster):
             for remote in self._remotes.all():
                 self._take_cluster(remote.name)
-            await tasks.race(self._queue.run(), self._sweeps.run())
+            following = [self._followers.run()] if self._followers else []
+            await tasks.race(*following, self._queue.run(), self._sweeps.run())
 
     async def prepare(self, remote: RemoteCluster, source: Json) -> None:
-        """Copy a source's ConfigMaps, and check that its Secrets can be copied later.
+        """Copy a source's ConfigMaps and what selects it, and check that its Secrets can be copied later.
 
         Raises `Refused` or `KubeError`.
         """
+        if self._followers:
+            await self._followers.prepare(remote, source)
         uid = source["metadata"]["uid"]
         copies = self._copies(remote, source)
         for copy, need in copies.items():
@@ -72,11 +83,16 @@ class Copies:
 
     async def sweep(self, remote: RemoteCluster) -> None:
         """Delete from a target each copy of ours that no pod uses."""
-        for copy in await copy_store.everything(remote, self._client):
-            if copy not in self._users.uses:
+        found = await copy_store.everything(remote, self._client)
+        for copy in found:
+            if not copy.home and copy not in self._users.uses:
                 await self._reconcile(copy)
+        if self._followers:
+            await self._followers.sweep(copy for copy in found if copy.home)
 
     def note_ended_delegate(self, cluster: str, namespace: str) -> None:
+        if self._followers:
+            self._followers.note_ended_delegate(cluster, namespace)
         for copy in self._lingering.get(cluster, {}).pop(namespace, ()):
             self._queue.add(copy, after=_BATCH_DELAY)
 

@@ -12,8 +12,11 @@ from podgate.kube.client import Client
 from podgate.kube.resources import Resource
 
 RESOURCES = {needs.CONFIG_MAP: resources.CONFIG_MAPS, needs.SECRET: resources.SECRETS}
+FOLLOWED = {each.kind: each for each in (resources.SERVICES, resources.NETWORK_POLICIES, resources.INGRESSES)}
+"""The kinds that `spec.follow` can name."""
 DATA_FIELDS = ("data", "binaryData")
 
+_KINDS = RESOURCES | FOLLOWED
 _TOKEN_TYPES = ("kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token")
 
 
@@ -24,6 +27,8 @@ class Copy(NamedTuple):
     kind: str
     namespace: str
     name: str
+    home: str = ""
+    """For what `spec.follow` brings, its namespace at home. Several may map to one, and the first has the name."""
 
 
 async def content(home: Client, need: needs.Need) -> Json | None:
@@ -41,50 +46,74 @@ async def content(home: Client, need: needs.Need) -> Json | None:
 
 async def find(remote: RemoteCluster, copy: Copy) -> Json | None:
     """Get the copy from the target, if it exists. Raises `Refused` if someone else's object has its name."""
-    found = await _client(remote).find(RESOURCES[copy.kind], copy.name, copy.namespace)
-    if found and dig(found, "metadata", "labels", names.ORIGIN_LABEL) != remote.origin:
+    found = await client_of(remote).find(_KINDS[copy.kind], copy.name, copy.namespace)
+    if found and not _is_ours(found, copy.kind, remote.origin):
         raise delegate.Refused(
             f"{copy.kind} {copy.namespace}/{copy.name} in the target is not podgate's copy; rename or delete it there"
+        )
+    if found and (home := _home_of(found)) != copy.home:
+        raise delegate.Refused(
+            f"{copy.kind} {copy.namespace}/{copy.name} in the target is the copy of namespace {home}'s; "
+            "rename one, or keep the two namespaces apart in the TargetCluster's spec.namespaces"
         )
     return found
 
 
 async def put(remote: RemoteCluster, copy: Copy, need: needs.Need, wanted: Json) -> None:
-    resource, found = RESOURCES[copy.kind], await find(remote, copy)
+    resource, found = _KINDS[copy.kind], await find(remote, copy)
     if found and found.get("type") == wanted.get("type") and not found.get("immutable"):
         if change := {
             field: _change(found, wanted, field) for field in DATA_FIELDS if found.get(field) != wanted.get(field)
         }:
             guard = {field: found["metadata"][field] for field in ("uid", "resourceVersion")}
-            await _client(remote).patch(resource, copy.name, {"metadata": guard, **change}, copy.namespace)
+            await client_of(remote).patch(resource, copy.name, {"metadata": guard, **change}, copy.namespace)
         return
     if found:
-        await _delete(remote, copy, found)
-    metadata = {
-        "name": copy.name,
-        "namespace": copy.namespace,
-        "labels": {names.ORIGIN_LABEL: remote.origin},
-        "annotations": {names.SOURCE_ANNOTATION: f"{need.namespace}/{need.name}"},
-    }
-    await _client(remote).create(resource, {"metadata": metadata, **wanted})
+        await delete(remote, copy, found)
+    source = f"{need.namespace}/{need.name}"
+    await client_of(remote).create(resource, {"metadata": metadata(remote, copy, source), **wanted})
+
+
+def metadata(remote: RemoteCluster, copy: Copy, source: str) -> Json:
+    """Return a copy's name, and what marks it as ours."""
+    labels = {names.ORIGIN_LABEL: remote.origin, **({names.SOURCE_NAMESPACE_LABEL: copy.home} if copy.home else {})}
+    annotations = {names.SOURCE_ANNOTATION: source}
+    return {"name": copy.name, "namespace": copy.namespace, "labels": labels, "annotations": annotations}
 
 
 async def remove(remote: RemoteCluster, copy: Copy) -> None:
     # Forget our writes to it even if it is gone already, as with its namespace.
-    if fights := (client := _client(remote)).fights:
-        fights.forget(client.credentials.server + RESOURCES[copy.kind].path(copy.namespace, copy.name))
+    if fights := (client := client_of(remote)).fights:
+        fights.forget(client.credentials.server + _KINDS[copy.kind].path(copy.namespace, copy.name))
     with contextlib.suppress(delegate.Refused):
         if found := await find(remote, copy):
-            await _delete(remote, copy, found)
+            await delete(remote, copy, found)
 
 
 async def everything(remote: RemoteCluster, home: Client) -> list[Copy]:
     namespaces = {*(remote.spec.namespaces or {}).values(), *(namespace for namespace, _ in remote.delegates)}
     return [
-        Copy(remote.name, kind, body["metadata"]["namespace"], body["metadata"]["name"])
-        for kind, resource in RESOURCES.items()
-        for body in await listed(_client(remote), resource, remote.origin, home, namespaces)
+        Copy(remote.name, resource.kind, body["metadata"]["namespace"], body["metadata"]["name"], _home_of(body))
+        for resource, body in await inventory(client_of(remote), remote.origin, home, namespaces)
     ]
+
+
+async def inventory(target: Client, origin: str, home: Client, namespaces: set[str]) -> list[tuple[Resource, Json]]:
+    """List the metadata of our copies of every kind. `namespaces` are as for `listed`.
+
+    Most accounts have no right to some of the followed kinds. To spare them a refusal in each namespace, those are
+    looked for only where ConfigMaps or Secrets can be listed.
+    """
+    found: list[tuple[Resource, Json]] = []
+    for namespace in await _granted(target, origin, home, namespaces):
+        for resource in _KINDS.values():
+            items = await _if_allowed(target, resource, origin, namespace)
+            if items is None and namespace is None and resource.kind in RESOURCES:
+                items = await listed(target, resource, origin, home, namespaces)
+            elif items is None and namespace is None:
+                items = [each for one in namespaces for each in await _if_allowed(target, resource, origin, one) or ()]
+            found += [(resource, each) for each in items or () if _is_ours(each, resource.kind, origin)]
+    return found
 
 
 async def listed(target: Client, resource: Resource, origin: str, home: Client, namespaces: set[str]) -> list[Json]:
@@ -94,12 +123,39 @@ async def listed(target: Client, resource: Resource, origin: str, home: Client, 
     """
     found = await _if_allowed(target, resource, origin, None)
     if found is None:
-        pages = home.pages(resources.NAMESPACES, metadata_only=True)
-        at_home = {item["metadata"]["name"] async for page in pages for item in page["items"]}
         found = []
-        for namespace in at_home | namespaces:
+        for namespace in await _namespaces_of(home) | namespaces:
             found += await _if_allowed(target, resource, origin, namespace) or ()
     return found
+
+
+async def _granted(target: Client, origin: str, home: Client, namespaces: set[str]) -> list[str | None]:
+    """Return the namespaces in which the account may have written. None stands for all."""
+    if await _if_allowed(target, resources.CONFIG_MAPS, origin, None) is not None:
+        return [None]
+    return [
+        each
+        for each in await _namespaces_of(home) | namespaces
+        if each in namespaces
+        or await _if_allowed(target, resources.CONFIG_MAPS, origin, each) is not None
+        or await _if_allowed(target, resources.SECRETS, origin, each) is not None
+    ]
+
+
+async def _namespaces_of(home: Client) -> set[str]:
+    pages = home.pages(resources.NAMESPACES, metadata_only=True)
+    return {item["metadata"]["name"] async for page in pages for item in page["items"]}
+
+
+def _is_ours(body: Json, kind: str, origin: str) -> bool:
+    """A controller in the target may pass our labels on to a Service that it makes, so there they are not enough."""
+    source = f"{_home_of(body)}/{body['metadata']['name']}"
+    is_named = kind in RESOURCES or dig(body, "metadata", "annotations", names.SOURCE_ANNOTATION) == source
+    return bool(is_named and dig(body, "metadata", "labels", names.ORIGIN_LABEL) == origin)
+
+
+def _home_of(body: Json) -> str:
+    return dig(body, "metadata", "labels", names.SOURCE_NAMESPACE_LABEL) or ""
 
 
 async def _if_allowed(target: Client, resource: Resource, origin: str, namespace: str | None) -> list[Json] | None:
@@ -112,16 +168,16 @@ async def _if_allowed(target: Client, resource: Resource, origin: str, namespace
         return None
 
 
-async def _delete(remote: RemoteCluster, copy: Copy, found: Json) -> None:
+async def delete(remote: RemoteCluster, copy: Copy, found: Json) -> None:
     uid, version = found["metadata"]["uid"], found["metadata"]["resourceVersion"]
-    await _client(remote).delete(RESOURCES[copy.kind], copy.name, copy.namespace, uid=uid, version=version)
+    await client_of(remote).delete(_KINDS[copy.kind], copy.name, copy.namespace, uid=uid, version=version)
 
 
 def _change(found: Json, wanted: Json, field: str) -> Json:
     return {**dict.fromkeys(found.get(field, ())), **wanted.get(field, {})}
 
 
-def _client(remote: RemoteCluster) -> Client:
+def client_of(remote: RemoteCluster) -> Client:
     """Return the cluster's client, or raise if it is not usable.
 
     Call it for each request, since the kubeconfig may have come to point at another cluster.

@@ -63,11 +63,7 @@ class Targets:
             delegates = await client.items(resources.PODS, labels=f"{names.ORIGIN_LABEL}={origin}")
             namespaces = {pod["metadata"]["namespace"] for pod in delegates}
             namespaces.update((dig(body, "spec", "namespaces") or {}).values())
-            copies = [
-                Thing(resource, copy)
-                for resource in copy_store.RESOURCES.values()
-                for copy in await copy_store.listed(client, resource, origin, self._home, namespaces)
-            ]
+            copies = [Thing(*each) for each in await copy_store.inventory(client, origin, self._home, namespaces)]
         except errors.KubeError as error:
             target.problem = str(error)
         else:

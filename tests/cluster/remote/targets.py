@@ -18,14 +18,15 @@ _EVERY_GRANT = rights.Grants(follow=rights.FOLLOW.keys(), exec=True, create_name
 
 
 class RemoteReconciler:
-    """A control plane with two nodes, `<name>-0` and `<name>-1`, and no controller-manager."""
+    """A control plane with two nodes, `<name>-0` and `<name>-1`, and by default no controller-manager."""
 
-    def __init__(self, name):
+    def __init__(self, name, *, controller_manager=False):
         self.name = name
+        self._controller_manager = controller_manager
         self._cleanup = contextlib.AsyncExitStack()
 
     async def start(self):
-        self.plane = await self._cleanup.enter_async_context(ControlPlane(controller_manager=False))
+        self.plane = await self._cleanup.enter_async_context(ControlPlane(controller_manager=self._controller_manager))
         self.client = self.plane.client
         self.nodes = await self._cleanup.enter_async_context(SimulatedNodes(self.client))
         for node in (f"{self.name}-0", f"{self.name}-1"):

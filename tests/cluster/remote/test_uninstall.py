@@ -19,7 +19,7 @@ from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.instance import Instance
 from podgate.sandbox.nodes import SimulatedNodes
 from podgate.sandbox.waiting import eventually
-from tests import builders
+from tests import builders, network_builders
 from tests.cluster.helpers import Tenant, cli, message, our_gates, status_of
 from tests.cluster.remote.targets import Target, erase, wanting
 
@@ -113,6 +113,9 @@ async def test_under_a_live_controller_it_asks_and_stops_remote_pods_only_when_t
     await user.client.create(resources.CONFIG_MAPS, {"metadata": builders.metadata("config", user.namespace)})
     away = await user.create("away", **wanting("east"), volumes=[{"name": "v", "configMap": {"name": "config"}}])
     await user.running("away")
+    await target.change(follow=["NetworkPolicies"])
+    await user.client.create(resources.NETWORK_POLICIES, network_builders.policy("closed", user.namespace))
+    await eventually(lambda: east.client.items(resources.NETWORK_POLICIES, user.namespace))
     await fill_the_queue(user)
 
     assert "no terminal" in await uninstall(user, fails=True)
@@ -132,6 +135,7 @@ async def test_under_a_live_controller_it_asks_and_stops_remote_pods_only_when_t
     await assert_nothing_is_left(user)
     assert not await target.delegates()
     assert not await east.client.items(resources.CONFIG_MAPS, user.namespace, labels=names.ORIGIN_LABEL)
+    assert not await east.client.items(resources.NETWORK_POLICIES, user.namespace)
     assert (await phases(user))["away"] == ("Failed", "DelegateGone")
     left = await user.get("unplaced")
     assert our_gates(left) and "podgate was uninstalled" in message(left)
