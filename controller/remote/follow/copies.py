@@ -91,8 +91,6 @@ class Copies:
             await self._followers.sweep(copy for copy in found if copy.home)
 
     def note_ended_delegate(self, cluster: str, namespace: str) -> None:
-        if self._followers:
-            self._followers.note_ended_delegate(cluster, namespace)
         for copy in self._lingering.get(cluster, {}).pop(namespace, ()):
             self._queue.add(copy, after=_BATCH_DELAY)
 

@@ -103,7 +103,8 @@ async def test_a_tenants_shop_and_indexed_job_get_their_endpoints_from_the_targe
 
     bodies = [builders.deployment(app, replicas=count, **wanting()) for app, count in apps.items()]
     await make(tenant, *bodies)
-    job = builders.job("train", completions=2, parallelism=2, subdomain="train", **wanting())
+    gang = {"labels": {names.GROUP_LABEL: "train"}, **wanting(annotations={names.GROUP_SIZE_ANNOTATION: "2"})}
+    job = builders.job("train", completions=2, parallelism=2, subdomain="train", **gang)
     await workloads.apply(tenant, job, completionMode="Indexed")
     for body in bodies:
         await workloads.rolled_out(tenant, body)

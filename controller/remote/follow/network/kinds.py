@@ -45,13 +45,6 @@ class Original(NamedTuple):
         selector = self.spec.get("selector")
         return bool(selector and self.spec.get("type") != "ExternalName" and selectors.has_all(selector, labels))
 
-    def label_keys(self) -> set[str]:
-        """Return the keys of the pod labels that it reads, in a policy's peers too."""
-        rules = (*self.spec.get("ingress", ()), *self.spec.get("egress", ()))
-        peers = (peer for rule in rules for peer in rule.get("from") or rule.get("to") or ())
-        read = (selectors.keys(each.get("podSelector")) for each in (self.spec, *peers))
-        return set(self.spec.get("selector") or ()).union(*read)
-
     def services(self) -> set[Key]:
         """Return the Services that an Ingress sends traffic to."""
         return {Key(SERVICE, name) for backend in self._backends() if (name := dig(backend, "service", "name"))}

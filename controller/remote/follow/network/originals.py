@@ -25,7 +25,6 @@ class Originals:
         self._informers: dict[str, OptionalInformer] = {}
         self._objects: dict[str, dict[str, dict[str, tuple[str, Original]]]] = {kind: {} for kind in PLURALS}
         """Each with its resourceVersion, by kind, namespace and name."""
-        self._label_keys: frozenset[str] | None = None
 
     async def run(self) -> None:
         await tasks.race(*(self._watch(kind) for kind in PLURALS))
@@ -36,14 +35,6 @@ class Originals:
 
     def of(self, kind: str, namespace: str) -> Iterable[Original]:
         return [original for _, original in self._in(kind, namespace).values()]
-
-    def label_keys(self) -> frozenset[str]:
-        """Return the keys of the pod labels that any of them reads."""
-        if self._label_keys is None:
-            places = ((kind, namespace) for kind, spaces in self._objects.items() for namespace in spaces)
-            every = (each for place in places for each in self.of(*place))
-            self._label_keys = frozenset(key for each in every for key in each.label_keys())
-        return self._label_keys
 
     def is_known(self, kind: str) -> bool:
         """Whether the objects of a kind have been listed, and their watch works."""
@@ -85,7 +76,7 @@ class Originals:
             )
             await tasks.race(informer.run(), tasks.until(lambda: not is_needed(), self._remotes.changed))
             del self._informers[kind]
-            self._objects[kind], self._label_keys = {}, None
+            self._objects[kind] = {}
 
     def _set(self, kind: str, ref: Ref, body: Json | None) -> None:
         key, spaces = Key(kind, ref.name), self._objects[kind]
@@ -98,5 +89,4 @@ class Originals:
             if not spaces[ref.namespace]:
                 del spaces[ref.namespace]
         if self.get(ref.namespace, key) != before:
-            self._label_keys = None
             self.changed.send((ref.namespace, key))

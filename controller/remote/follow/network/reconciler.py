@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from podgate.api import names
-from podgate.api.binding import Delegate
 from podgate.api.raw import Json, dig
 from podgate.controller.cache.cache import Cache
 from podgate.controller.cache.listers import Listers
@@ -15,7 +14,7 @@ from podgate.controller.remote import delegate
 from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.follow.copy_store import Copy
-from podgate.controller.remote.follow.network import left_behind, writes
+from podgate.controller.remote.follow.network import left_behind
 from podgate.controller.remote.follow.network.kinds import POLICY, SERVICE, Key, is_followed
 from podgate.controller.remote.follow.network.originals import Originals
 from podgate.controller.remote.follow.network.scope import Outcome, Place, Scope, User
@@ -34,6 +33,7 @@ _LINGER_SECONDS = 3
 _FRESH_SECONDS = 5
 """For how long a check of a Service will do for further pods."""
 _REST_SECONDS = 0.2
+_POLL_SECONDS = 1
 _MOST_WARNINGS_A_TURN = 50
 
 
@@ -50,8 +50,6 @@ class Followers:
         self._place_of: dict[str, Place] = {}
         """By the UID of a source pod that has not left."""
         self._destinations: dict[str, Destination] = {}
-        self._label_keys: dict[Place, frozenset[str]] = {}
-        """The keys for which a scope's delegates were last compared with their sources."""
         self._queue = WorkQueue("keep what follows the pods of", self._reconcile, workers=8)
 
     async def run(self) -> None:
@@ -105,10 +103,6 @@ class Followers:
         for place in found:
             await self._reconcile(place)
 
-    def note_ended_delegate(self, cluster: str, namespace: str) -> None:
-        """Requeue what may have been kept only for that delegate."""
-        self._add(place for place in self._scopes if place[:2] == (cluster, namespace))
-
     def _on_pod(self, uid: str) -> None:
         source = self._listers.source_index.pods.get(uid)
         place, before = self._place_for(source) if source else None, self._place_of.pop(uid, None)
@@ -121,7 +115,7 @@ class Followers:
         user = self._scope(place).users.setdefault(uid, User(*Ref.of(source)))
         labels, bound = source["metadata"]["labels"], names.PLACEMENT_GATE not in fields.gates(source)
         if (before, user.labels, user.bound) != (place, labels, bound):
-            user.labels, user.bound, user.until, user.has_new_labels = labels, bound, math.inf, True
+            user.labels, user.bound, user.until = labels, bound, math.inf
             originals = (each for kind in (SERVICE, POLICY) for each in self._originals.of(kind, place.home))
             user.selected_by = {each.key for each in originals if each.selects(labels)}
             self._queue.add(place)
@@ -129,16 +123,13 @@ class Followers:
     def _place_for(self, source: Json) -> Place | None:
         """Return where a source's delegate is, from when that may be ungated until the source has finished."""
         remote, ref = self._remotes.get(cluster_of(source)), Ref.of(source)
-        if remote is None or fields.has_finished(source) or not _delegate_uid(source):
+        delegate_uid = attempts.read(dig(source, "metadata", "annotations", names.ATTEMPTS_ANNOTATION)).delegate_uid
+        if remote is None or fields.has_finished(source) or not delegate_uid:
             return None
-        record = self._record_of(source)  # A change to the mapping does not move a delegate.
-        namespace = record.namespace if record else delegate.namespace_for(ref.namespace, remote.spec)
-        return Place(remote.name, namespace, ref.namespace)
-
-    def _record_of(self, source: Json) -> Delegate | None:
-        binding = self._listers.bindings.of(Ref.of(source))
-        record = binding.delegate if binding else None
-        return record if record and record.uid == _delegate_uid(source) else None
+        binding = self._listers.bindings.of(ref)
+        if binding and binding.delegate and binding.delegate.uid == delegate_uid:  # A new mapping does not move it.
+            return Place(remote.name, binding.delegate.namespace, ref.namespace)
+        return Place(remote.name, delegate.namespace_for(ref.namespace, remote.spec), ref.namespace)
 
     def _on_cluster(self, name: str) -> None:
         self._destinations.pop(name, None)
@@ -147,7 +138,6 @@ class Followers:
         for place, scope in self._scopes.items():
             if place.cluster == name:
                 scope.outdate(scope.copies)
-                self._label_keys.pop(place, None)
                 self._queue.add(place)
 
     def _on_namespace(self, _: str) -> None:
@@ -180,7 +170,6 @@ class Followers:
                 self._offer(place, sync.removed)
             if not (scope.users or scope.copies) and self._scopes.get(place) is scope:
                 del self._scopes[place]
-                self._label_keys.pop(place, None)
                 sets.discard(self._places_of, place.home, place)
                 return
         checks = (each.checked_at + _RECHECK_SECONDS for each in scope.copies.values())
@@ -191,7 +180,8 @@ class Followers:
         if (soonest := min(due, default=math.inf)) < math.inf:
             self._queue.add(place, after=soonest - time.monotonic())
         if remote and sync:
-            await self._relabel(remote, scope)
+            if sync.awaits_delegate:
+                self._queue.add(place, after=_POLL_SECONDS)
             await self._warn(remote, scope)
             if sync.failure:
                 raise sync.failure
@@ -202,29 +192,6 @@ class Followers:
             if other[:2] == place[:2] and (waiting := scope.copies.keys() & freed):
                 scope.outdate(waiting)
                 self._queue.add(other)
-
-    async def _relabel(self, remote: RemoteCluster, scope: Scope) -> None:
-        if not remote.spec.follow:
-            return
-        keys = self._originals.label_keys()
-        is_news, self._label_keys[scope.place] = keys != self._label_keys.get(scope.place), keys
-        for user in scope.users.values():
-            user.has_new_labels |= is_news
-        for user in [user for user in scope.users.values() if user.is_running and user.has_new_labels]:
-            source = self._listers.source_index.pods.get(user.uid)
-            record = self._record_of(source) if source else None
-            pod = remote.delegates.get((record.namespace, record.name)) if record else None
-            pod = pod if pod and record and pod["metadata"]["uid"] == record.uid else None
-            user.has_new_labels = False
-            try:
-                if source and pod and await writes.relabel(remote, pod, source, keys):
-                    self._queue.add(scope.place)  # A policy may have been kept for its earlier labels.
-            except errors.KubeError as error:
-                if not errors.is_refusal(error):
-                    user.has_new_labels = True
-                    raise
-                problem = {Key("the labels of pod", user.name): left_behind.refused(error, "Pod")}
-                await left_behind.warn(self._client, user, remote.name, problem)
 
     async def _warn(self, remote: RemoteCluster, scope: Scope) -> None:
         if not all(map(self._originals.is_settled, (SERVICE, POLICY))):
@@ -254,10 +221,6 @@ class Followers:
         if remote.name not in self._destinations:
             self._destinations[remote.name] = _destination(remote, self._cache)
         return Sync(self._client, self._originals, remote, self._destinations[remote.name], scope)
-
-
-def _delegate_uid(source: Json) -> str | None:
-    return attempts.read(dig(source, "metadata", "annotations", names.ATTEMPTS_ANNOTATION)).delegate_uid
 
 
 def _destination(remote: RemoteCluster, cache: Cache) -> Destination:

@@ -35,8 +35,6 @@ class User:
     """Once the pod has left, when it stops counting."""
     selected_by: set[Key] = field(default_factory=set)
     warned_of: set[Key] = field(default_factory=set)
-    has_new_labels: bool = True
-    """Whether its delegate's labels have yet to be compared with its own."""
 
     @property
     def is_running(self) -> bool:

@@ -29,6 +29,8 @@ class Sync:
         self, home: Client, originals: Originals, remote: RemoteCluster, to: translate.Destination, scope: Scope
     ) -> None:
         self.removed: list[Key] = []
+        self.awaits_delegate = False
+        """Whether a policy stays only until a delegate ends or gets its source's new labels."""
         self.failure: errors.KubeError | None = None
         """An error that is worth a retry. It has not kept the other copies from their turn."""
         self._home = home
@@ -128,6 +130,7 @@ class Sync:
     async def _remove(self, key: Key) -> None:
         copy = self._scope.place.copy(key)
         if self._still_guards(key):
+            self.awaits_delegate = True
             return
         try:
             await copy_store.remove(self._remote, copy)

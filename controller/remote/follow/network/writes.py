@@ -1,8 +1,5 @@
 """The writes to a target for what follows a pod. Each raises `Refused` or `KubeError`."""
 
-from collections.abc import Collection
-
-from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.remote import delegate, needs
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
@@ -11,8 +8,6 @@ from podgate.controller.remote.follow.copy_store import Copy
 from podgate.controller.remote.follow.network import translate
 from podgate.core import fields
 from podgate.kube.client import Client, Patch
-from podgate.kube.informer import Ref
-from podgate.kube.resources import PODS
 
 _CERTIFICATE_KEYS = ("tls.crt", "tls.key", "ca.crt")
 
@@ -50,24 +45,3 @@ async def put_certificate(home: Client, remote: RemoteCluster, copy: Copy, name:
         await copy_store.put(remote, copy, need, content | {"data": data})
     else:
         await copy_store.remove(remote, copy)
-
-
-async def relabel(remote: RemoteCluster, pod: Json, source: Json, keys: Collection[str]) -> bool:
-    """Give a delegate its source's values for the labels in `keys`, so that the same objects select both.
-
-    A delegate that was made before anything followed also gets the label of its source's namespace. Return whether
-    anything was written.
-    """
-    labels, there = source["metadata"]["labels"], pod["metadata"]["labels"]
-    wanted = {
-        key: delegate.label_value(key, labels[key], remote.origin) if key in labels else None
-        for key in (*labels, *there)
-        if key in keys and delegate.carries(key)
-    }
-    wanted[names.SOURCE_NAMESPACE_LABEL] = source["metadata"]["namespace"]
-    if change := {key: value for key, value in wanted.items() if there.get(key) != value}:
-        namespace, name, uid = Ref.of(pod)
-        patch = {"metadata": {"uid": uid, "labels": change}}
-        reply = await copy_store.client_of(remote).patch(PODS, name, patch, namespace)
-        remote.delegates.written((namespace, name), reply)
-    return bool(change)
