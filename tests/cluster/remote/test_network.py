@@ -3,15 +3,19 @@
 import asyncio
 import collections
 import contextlib
+from types import SimpleNamespace
 
 import pytest
 
 from podgate.api import names
+from podgate.api.cluster import TargetClusterSpec
 from podgate.cli.join import objects as join_objects
 from podgate.cli.join import rights
 from podgate.controller.remote.follow import copy_store
+from podgate.controller.remote.follow.network.originals import Originals
 from podgate.core import selectors
-from podgate.kube import resources
+from podgate.core.signal import Signal
+from podgate.kube import resources, tasks
 from podgate.kube.client import Client
 from podgate.kube.resources import INGRESSES, NETWORK_POLICIES, SECRETS, SERVICES
 from podgate.sandbox.waiting import eventually
@@ -441,3 +445,25 @@ async def test_a_narrow_account_finds_its_copies_and_not_what_only_has_their_lab
     async with Client(account) as narrow:
         found = await eventually(lambda: copy_store.inventory(narrow, origin, client, set()))
     assert [(resource, body["metadata"]["name"]) for resource, body in found] == [(SERVICES, "web")]
+
+
+async def test_a_kind_is_watched_only_while_a_remote_cluster_has_a_use_for_it(client):
+    clusters, changed = [], Signal()
+    originals = Originals(client, SimpleNamespace(all=lambda: clusters, changed=changed))
+
+    async def watches(*expected):
+        changed.send("east")
+
+        async def check():
+            assert {kind for kind in copy_store.FOLLOWED if originals.is_known(kind)} == set(expected)
+            return True
+
+        await eventually(check)
+
+    async with tasks.background(originals.run()):
+        clusters.append(SimpleNamespace(spec=TargetClusterSpec(follow=ALL)))
+        await watches("Service", "NetworkPolicy", "Ingress")
+        clusters[0].spec = TargetClusterSpec()
+        await watches("Service", "NetworkPolicy")
+        clusters.clear()
+        await watches()
