@@ -35,7 +35,7 @@ async def test_a_removed_cluster_and_a_made_up_one_leave_no_task_and_no_record(c
             remote = reconciler.RemoteReconciler(
                 own, cache, informers, reconciler.Options("127.0.0.1", port, ()), lambda: False
             )
-            idle = workers() + 16 + 4 + 8 + 8  # Those of the copies, their sweeps, the revisions and the followers.
+            idle = workers() + 16 + 4 + 8 + 8 + 6  # The copies, their sweeps, the revisions, the followers and Events.
 
             async def has_found_the_delegate():
                 return remote.locate(tenant.namespace, "p")
