@@ -168,19 +168,22 @@ class GangRound(Round):
 
     async def tend(self):
         for pod, members in self.members.items():
-            for name in [
-                name for name in members if self.observer.runs.get(name) and name not in self.observer.sources
-            ]:
+            for name in (self.observer.runs.keys() - self.observer.sources.keys()).intersection(members):
                 members.remove(name)
                 await self._add(pod, self._new_name(pod))
 
     def _new_name(self, pod):
-        return f"mate-{next(self._numbers)}-of-{pod.split('-')[1]}"
+        return f"mate-{next(self._numbers)}-of-{_number(pod)}"
 
     async def _add(self, pod, name):
         wish = wanting(first="east", annotations={names.GROUP_SIZE_ANNOTATION: "2"})
-        await self.tenant.create(name, labels={names.GROUP_LABEL: pod}, nodeSelector={REGION: "west"}, **wish)
+        await self.tenant.create(name, labels={names.GROUP_LABEL: _number(pod)}, nodeSelector={REGION: "west"}, **wish)
         self.members[pod].append(name)
+
+
+def _number(pod):
+    """A write that has a pod's name counts as its step, so its group and its mate have only this."""
+    return pod.split("-")[1]
 
 
 @pytest.fixture
@@ -236,7 +239,10 @@ async def test_no_pod_runs_twice_none_is_lost_and_no_orphan_stays(round, tenant)
 
 @pytest.mark.parametrize("kind", [GangRound])
 async def test_a_gang_ends_up_whole_in_one_cluster_and_no_member_runs_twice(round):
-    round.faults = gangs = {f"pod-{n}-x": pair for n, pair in enumerate(await round.rehearse(round.create), 1)}
+    pairs = await round.rehearse(round.create)
+    others = {step: fault for step, fault in pairs if fault not in (Fault.KILL, Fault.OVERTAKEN)}  # One for each step.
+    pairs = [pair for pair in pairs if pair[1] in (Fault.KILL, Fault.OVERTAKEN)] + list(others.items())
+    round.faults = gangs = {f"pod-{number}-x": pair for number, pair in enumerate(pairs, 1)}
     round.saboteur.plan(gangs)
     await round.create(gangs)
     await round.until(gangs, stopped_by=(Fault.CUT, Fault.KILL))
@@ -245,9 +251,7 @@ async def test_a_gang_ends_up_whole_in_one_cluster_and_no_member_runs_twice(roun
     await round.kill()
     await round.until(gangs)
     assert len(round.saboteur.struck) > len(gangs) / 2
-    assert any(pod not in members for pod, members in round.members.items()), (
-        "no gang was withdrawn with a member bound"
-    )
+    assert any(pod not in members for pod, members in round.members.items()), "no bound member was withdrawn"
 
     await round.saboteur.land_everything()
     await round.only_delegates_of([name for members in round.members.values() for name in members])

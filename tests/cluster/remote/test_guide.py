@@ -1,0 +1,37 @@
+"""docs/remote.md: its recipe for bursting."""
+
+from collections import Counter
+
+import pytest
+
+from podgate.api import names
+from podgate.kube import resources
+from tests import builders
+from tests.cluster.helpers import status_of
+from tests.guides import Guide
+
+guide = Guide("remote.md")
+
+
+def test_every_example_is_run():
+    guide.assert_all_used(__file__)
+
+
+@pytest.fixture
+async def home(client, nodes):
+    await nodes.add("home-0", labels={"pool": "home"}, capacity={"cpu": "2"})
+    yield
+    await client.delete(resources.TARGET_CLUSTERS, "home")
+    await client.delete(resources.PLACEMENT_CLASSES, "burst")
+    await nodes.remove("home-0")
+
+
+async def test_home_is_filled_first_and_the_rest_goes_to_the_other_cluster(home, tenant, join, east, client):
+    cloud = await join(east, "cloud")
+    await guide.apply("burst", tenant)
+    await status_of(client, resources.TARGET_CLUSTERS, "home", readyNodes="1/1")
+    await status_of(client, resources.PLACEMENT_CLASSES, "burst", Ready="True")
+    app = builders.deployment(namespace=tenant.namespace, replicas=5, cpu="1", labels={names.CLASS_LABEL: "burst"})
+    await client.create(resources.DEPLOYMENTS, app)
+    await status_of(client, resources.DEPLOYMENTS, "app", tenant.namespace, readyReplicas=5)
+    assert Counter(pod["spec"]["nodeName"] for pod in await tenant.pods()) == {"home-0": 2, cloud.virtual_node: 3}
