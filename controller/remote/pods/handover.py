@@ -37,6 +37,7 @@ class Handover:
         self._may_write = may_write
         """Checked again just before a delegate is created or ungated: the Lease may have ended since the step began."""
         self._began = time.time()
+        self._bind_failing_since: dict[str, float] = {}
         self._refused_edits: dict[str, str] = {}
         """By the UID of a source, what the target has said to its edits."""
         self.ended: dict[str, Json] = {}
@@ -65,6 +66,7 @@ class Handover:
     def forget(self, uid: str) -> None:
         """Drop the state of a pod that is no longer a source."""
         self.ended.pop(uid, None)
+        self._bind_failing_since.pop(uid, None)
         self._refused_edits.pop(uid, None)
         self._gangs.forget(uid)
         self._home.forget(uid)
@@ -127,15 +129,16 @@ class Handover:
         elif not source.finished:
             self._gangs.note_ungated(source)
             await delegate_writes.stop_withdrawing(remote, pod)  # The target bound it before it could be withdrawn.
-            return await self._bind(source, remote, record, pod)
+            return await self._bind(source, remote, pod)
         return None
 
-    async def _bind(self, source: Source, remote: RemoteCluster, record: Delegate, pod: Json) -> float | None:
+    async def _bind(self, source: Source, remote: RemoteCluster, pod: Json) -> float | None:
         """If that is refused, the pod has no way to show that it runs, and cannot wait again since it may have."""
         try:
             await self._home.bind(source, pod)
         except BindingRefused as refusal:
-            if refusal.may_pass and self._seconds_left(source, remote, record) > 0:
+            since = self._bind_failing_since.setdefault(source.uid, time.time())
+            if refusal.may_pass and time.time() < since + remote.spec.scheduling_timeout_seconds:
                 if source.gated:
                     await self._home.tell(source, f"it has a node in {source.cluster}, but {refusal}")
                 return _MESSAGE_DELAY
@@ -177,7 +180,7 @@ class Handover:
         if last and is_news and source.node:
             await self._sync_status(source, remote, last)
         elif last and is_news and not source.deleting:
-            return await self._bind(source, remote, record, last)
+            return await self._bind(source, remote, last)
         else:
             message = f"its delegate {record.namespace}/{record.name} is gone from cluster {source.cluster}"
             await self._home.fail(source, "DelegateGone", message)

@@ -68,7 +68,8 @@ async def join(plane, client, tenant):
             for kind, name in ((resources.TARGET_CLUSTERS, target.name), (resources.NODES, target.virtual_node)):
                 if body := await client.find(kind, name):
                     left.append((client, kind, body))
-        await asyncio.gather(*(erase(*entry) for entry in left))
+        for start in range(0, len(left), 16):
+            await asyncio.gather(*(erase(*entry) for entry in left[start : start + 16]))
         return not left
 
     async with proxies:
