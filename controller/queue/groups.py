@@ -98,7 +98,9 @@ class WaitingGroup:
     def enqueue_some(self) -> bool:
         """Bring some of the tickets up to date, and return whether that was all."""
         record = self._cache.groups.followed_by(self._key)
-        release, leaving = record.release, _why_it_leaves(record)
+        # Evicted pods leave no record. So wherever that may be why none runs, the rest starts as a whole.
+        release = record.release if record.running or not self._cache.may_evict_in(self._key[0]) else None
+        leaving = _why_it_leaves(record)
         if (release, leaving) != (self._release, self._leaving):
             self._release, self._leaving = release, leaving
             self._break_batch()

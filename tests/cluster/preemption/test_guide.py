@@ -25,6 +25,9 @@ def is_borrowed(pod):
 
 async def test_an_organisation_with_two_teams(plane, podgate, nodes):
     train, serve, speech = (Tenant(plane, name) for name in ("vision-train", "vision-serve", "speech"))
+    for kind in (resources.SHARED_POD_QUOTAS, resources.POD_QUOTAS):  # Other tests' would show in the tree.
+        for metadata in (each["metadata"] for each in await plane.client.items(kind)):
+            await plane.client.delete(kind, metadata["name"], metadata.get("namespace"))
     await nodes.add("gpus", capacity={"nvidia.com/gpu": "16"})
     await guide.apply("namespaces", speech)
     await guide.apply("quotas", speech)
