@@ -101,7 +101,9 @@ class Group:
 
     @property
     def phase(self) -> Phase:
-        return Phase.RUNNING if self.release else Phase.STARTING if self._starting else Phase.FORMING
+        if self._starting and not self._running:
+            return Phase.STARTING
+        return Phase.RUNNING if self.release else Phase.FORMING
 
     @property
     def running(self) -> int:
@@ -109,7 +111,19 @@ class Group:
 
     @property
     def is_half_evicted(self) -> bool:
-        return bool(self.notices) and self.running < max(self.notices)
+        return bool(self.notices) and self._released < max(self.notices)
+
+    @property
+    def _released(self) -> int:
+        """How many of the running members have a `released_group`. The others only have its label."""
+        return sum(count for release, count in self._running.items() if release.run.cost or release.cutoff)
+
+    def left_of(self, size: int) -> int:
+        """Return how many of `size` members have work left, if none runs. Pods beyond a whole go alone."""
+        if (release := self.release) is None:
+            return size
+        done = self._done_in(release).count
+        return 1 if self._succeeded[release] + done > size else size - (self._succeeded.total() + done) % size
 
     def withdrawal(self, release: Release) -> str | None:
         """Say why a release is being taken back, if it is. Once a member has succeeded, the others go on without it."""
