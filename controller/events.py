@@ -36,13 +36,17 @@ async def record(
     *,
     warning: bool = False,
     kind: tuple[str, str] = ("v1", "Pod"),
+    name: str | None = None,
 ) -> None:
     """Record an Event if that can be done. Nothing depends on one, so a failure is only logged.
 
-    `kind` is the subject's API version and kind.
+    `kind` is the subject's API version and kind. An Event with a `name` is not recorded again while it lasts.
     """
+    event = manifest(pod, reason, message, warning=warning, kind=kind)
+    if name:
+        event["metadata"] = {"name": name, "namespace": pod.namespace}
     try:
-        await client.create(EVENTS, manifest(pod, reason, message, warning=warning, kind=kind))
+        await client.create(EVENTS, event)
     except errors.KubeError as error:
         log.debug("cannot record an Event for %r in %s: %r", pod.name, pod.namespace, str(error))
 
