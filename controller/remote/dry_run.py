@@ -5,11 +5,12 @@ from podgate.controller.remote import delegate, needs
 from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.follow import copy_store
+from podgate.controller.remote.follow.network.kinds import POLICY, Original, is_followed
 from podgate.controller.remote.pods import delegate_writes, source_pods
 from podgate.core.words import printable
 from podgate.kube import access, errors
 from podgate.kube.client import Client
-from podgate.kube.resources import PODS
+from podgate.kube.resources import NETWORK_POLICIES, PODS
 
 _LONGEST_MESSAGE = 400
 
@@ -33,9 +34,22 @@ class DelegateDryRun:
                 if need.kind == needs.SECRET:
                     await copy_store.content(self._home, need)
             await _create(remote, pod, frees_quota)
+            if is_followed(POLICY, remote.spec):
+                await self._check_policies(remote, pod)
         except delegate.Refused as refused:
             return printable(str(refused))[:_LONGEST_MESSAGE]
         return None
+
+    async def _check_policies(self, remote: RemoteCluster, pod: Json) -> None:
+        """A pod does not start without its NetworkPolicies. They need free names, and podgate the right."""
+        home, labels = pod["metadata"]["namespace"], pod["metadata"].get("labels") or {}
+        namespace = delegate.namespace_for(home, remote.spec)
+        try:
+            for body in await self._home.items(NETWORK_POLICIES, home):
+                if (policy := Original.of(POLICY, body)).selects(labels):
+                    await copy_store.find(remote, copy_store.Copy(remote.name, POLICY, namespace, policy.name, home))
+        except errors.Forbidden as error:
+            raise delegate.Refused(f"NetworkPolicies cannot follow the pod; see `podgate doctor`: {error}") from error
 
 
 async def _create(remote: RemoteCluster, pod: Json, frees_quota: bool) -> None:

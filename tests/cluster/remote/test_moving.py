@@ -6,7 +6,8 @@ import yaml
 
 from podgate.kube import resources
 from podgate.sandbox.waiting import eventually
-from tests import builders
+from tests import builders, network_builders
+from tests.cluster.helpers import status_of
 from tests.cluster.rollouts import CLASSES, Class, watching
 
 
@@ -42,20 +43,25 @@ async def test_no_pod_is_evicted_for_a_cluster_that_would_refuse_its_replacement
             await policy.says("NoClusterForReplacement", f'west: it would refuse the pod: namespaces "{absent}" not')
             await new.change(namespaces=None)
             await policy.says("NoClusterForReplacement", "west: it would refuse the pod", "exceeded quota: none")
+            for api in (client, west.client):
+                await api.apply(network_builders.policy(namespace=tenant.namespace))
+            await new.change(follow=["NetworkPolicies"])
+            await status_of(client, resources.TARGET_CLUSTERS, "west", Ready="True")
+            await west.client.delete(resources.RESOURCE_QUOTAS, "none", tenant.namespace)
+            await policy.says("NoClusterForReplacement", "closed in the target is not podgate's copy")
             assert not watch.left and not await new.delegates()
 
-            await west.client.delete(resources.RESOURCE_QUOTAS, "none", tenant.namespace)
+            await west.client.delete(resources.NETWORK_POLICIES, "closed", tenant.namespace)
             await watch.until(west=2)
 
+            old.namespace = absent
             await old.change(namespaces={tenant.namespace: absent}, createNamespaces=True)
             await policy.put("east", rollout={"evict": True})
-            await eventually(lambda: is_longer(watch.left, 2))
+            await eventually(lambda: east.client.find(resources.NAMESPACES, absent))
+            await east.client.create(resources.SERVICE_ACCOUNTS, {"metadata": builders.metadata("default", absent)})
+            await watch.until(east=2)
     finally:
         await client.delete(CLASSES, policy.name)
-
-
-async def is_longer(items, length):
-    return len(items) > length
 
 
 async def test_undo_of_both_lines_is_one_edit_and_history_shows_no_secret(tenant, join, east, client):
