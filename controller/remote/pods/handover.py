@@ -20,7 +20,8 @@ from podgate.controller.remote.delegate import Refused, namespace_for
 from podgate.controller.remote.follow.copies import Copies
 from podgate.controller.remote.pods import delegate_writes, status_sync
 from podgate.controller.remote.pods.gangs import Gangs
-from podgate.controller.remote.pods.home import BindingRefused, Home
+from podgate.controller.remote.pods.home import Home
+from podgate.controller.remote.pods.running import RunningPods
 from podgate.controller.remote.pods.source_pods import Source
 from podgate.core import fields, markers, times
 from podgate.kube import errors
@@ -33,13 +34,11 @@ class Handover:
     def __init__(self, home: Home, copies: Copies, may_write: Callable[[], bool], gangs: Gangs | None = None) -> None:
         self._home = home
         self._gangs = gangs or Gangs(Groups())
+        self._running = RunningPods(home, self._gangs)
         self._copies = copies
         self._may_write = may_write
         """Checked again just before a delegate is created or ungated: the Lease may have ended since the step began."""
         self._began = time.time()
-        self._bind_failing_since: dict[str, float] = {}
-        self._refused_edits: dict[str, str] = {}
-        """By the UID of a source, what the target has said to its edits."""
         self.ended: dict[str, Json] = {}
         """The last state of delegates that finished and were then deleted, by their source's UID.
 
@@ -66,8 +65,7 @@ class Handover:
     def forget(self, uid: str) -> None:
         """Drop the state of a pod that is no longer a source."""
         self.ended.pop(uid, None)
-        self._bind_failing_since.pop(uid, None)
-        self._refused_edits.pop(uid, None)
+        self._running.forget(uid)
         self._gangs.forget(uid)
         self._home.forget(uid)
 
@@ -121,66 +119,26 @@ class Handover:
             await home.let_go(source)  # Else a finished delegate stays, for its logs.
         elif source.deleting:
             await delegate_writes.delete(remote, pod, source.body["metadata"].get("deletionGracePeriodSeconds"))
-            await self._sync_status(source, remote, pod)
+            if source.node:
+                await self._running.show_status(source, remote, pod)
         elif not pod["spec"].get("nodeName"):
             return await self._await_scheduler(source, remote, record, pod)
         elif source.node:
-            await self._keep_in_step(source, remote, pod)
+            await self._running.keep_in_step(source, remote, pod)
         elif not source.finished:
             self._gangs.note_ungated(source)
             await delegate_writes.stop_withdrawing(remote, pod)  # The target bound it before it could be withdrawn.
-            return await self._bind(source, remote, pod)
+            return await self._running.bind(source, remote, pod)
         return None
-
-    async def _bind(self, source: Source, remote: RemoteCluster, pod: Json) -> float | None:
-        """If that is refused, the pod has no way to show that it runs, and cannot wait again since it may have."""
-        try:
-            await self._home.bind(source, pod)
-        except BindingRefused as refusal:
-            since = self._bind_failing_since.setdefault(source.uid, time.time())
-            if refusal.may_pass and time.time() < since + remote.spec.scheduling_timeout_seconds:
-                if source.gated:
-                    await self._home.tell(source, f"it has a node in {source.cluster}, but {refusal}")
-                return _MESSAGE_DELAY
-            latest = self._home.latest(source)
-            await self._home.fail(latest, "BindingRefused", f"it was withdrawn from {source.cluster}, since {refusal}")
-        return None
-
-    async def _keep_in_step(self, source: Source, remote: RemoteCluster, pod: Json) -> None:
-        """Both have a node."""
-        grace_seconds = pod["metadata"].get("deletionGracePeriodSeconds")
-        if source.finished or fields.has_finished(pod):
-            await self._sync_status(source, remote, pod)
-        elif grace_seconds:  # On a dead node it never ends. Without a grace period it is gone at once.
-            disruption = fields.condition(pod, "DisruptionTarget")
-            message = f"its delegate is being deleted in cluster {source.cluster}"
-            message += f": {disruption['message']}" if disruption.get("message") else ""
-            await self._home.terminate(source, "DelegateTerminating", message, grace_seconds)
-        elif withdrawal := self._gangs.withdrawal(source):
-            await self._home.take_back(source, "GroupWithdrawn", f"{source.cluster}: {withdrawal}")
-        else:
-            await self._sync_status(source, remote, pod)
-            await self._forward_edits(source, remote, pod)
-
-    async def _forward_edits(self, source: Source, remote: RemoteCluster, pod: Json) -> None:
-        try:
-            await delegate_writes.forward_edits(remote, source, pod)
-        except Refused as refusal:
-            if self._refused_edits.get(source.uid) != str(refusal):
-                self._refused_edits[source.uid] = str(refusal)
-                message = f"an edit has not reached cluster {source.cluster}; undo it, or replace the pod: {refusal}"
-                await self._home.warn(source, "EditRefused", message)
-        else:
-            self._refused_edits.pop(source.uid, None)
 
     async def _end(self, source: Source, remote: RemoteCluster, record: Delegate) -> float | None:
         """The delegate is gone. If it was seen to finish, the source ends in the same way."""
         last = self.ended.get(source.uid)
         is_news = last and last["metadata"]["uid"] == record.uid and not source.finished
         if last and is_news and source.node:
-            await self._sync_status(source, remote, last)
+            await self._running.show_status(source, remote, last)
         elif last and is_news and not source.deleting:
-            return await self._bind(source, remote, last)
+            return await self._running.bind(source, remote, last)
         else:
             message = f"its delegate {record.namespace}/{record.name} is gone from cluster {source.cluster}"
             await self._home.fail(source, "DelegateGone", message)
@@ -238,12 +196,6 @@ class Handover:
     async def _withdraw(self, source: Source, remote: RemoteCluster, record: Delegate, pod: Json, message: str) -> None:
         await delegate_writes.withdraw(remote, pod)
         await self._give_up(source, record, message)
-
-    async def _sync_status(self, source: Source, remote: RemoteCluster, pod: Json) -> None:
-        if source.node:
-            routable, minor = remote.spec.routable_pod_ips, self._home.kubernetes_minor
-            status = status_sync.status(source.body, pod, routable=routable, now=times.now(), kubernetes_minor=minor)
-            await self._home.show(source, status)
 
     async def _wait_for_news(self, source: Source, problem: str) -> None:
         """Say on the source pod that its cluster is out of reach. It is not failed: its delegate may be running."""

@@ -254,5 +254,7 @@ async def test_a_gang_ends_up_whole_in_one_cluster_and_no_member_runs_twice(roun
     assert any(pod not in members for pod, members in round.members.items()), "no bound member was withdrawn"
 
     await round.saboteur.land_everything()
-    await round.only_delegates_of([name for members in round.members.values() for name in members])
+    await round.only_delegates_of(everyone := [name for members in round.members.values() for name in members])
+    await round.delete(everyone)
+    await round.only_delegates_of([])
     round.check_that_none_ran_twice()

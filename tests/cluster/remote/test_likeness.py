@@ -186,6 +186,7 @@ async def test_a_delegate_is_withdrawn_if_home_begins_to_refuse_after_it_was_ung
     delegate = await target.delegate(source, lambda pod: not fields.gates(pod))
     async with forbidding(tenant, what):
         await target.bind(delegate)
+        await target.change(schedulingTimeoutSeconds=1)
         pod = await tenant.until("p", fields.has_finished)
         assert (pod["status"]["reason"], "not in this house" in pod["status"]["message"]) == ("BindingRefused", True)
         await target.emptied()
