@@ -5,12 +5,15 @@ from typing import Protocol
 
 from podgate.api import names
 from podgate.api.names import Reason
+from podgate.api.raw import Json
 from podgate.core import times, words
 from podgate.kube import errors
 from podgate.kube.client import Client
 from podgate.kube.resources import EVENTS
 
 log = logging.getLogger(__name__)
+
+COMPONENT = "podgate"
 
 _NEEDS_A_PERSON = (Reason.EXCEEDS_QUOTA, Reason.INVALID_CONSTRAINTS, Reason.RELEASE_REFUSED)
 _LONGEST_MESSAGE = 1024
@@ -33,13 +36,24 @@ async def record(
     *,
     warning: bool = False,
     kind: tuple[str, str] = ("v1", "Pod"),
+    name: str | None = None,
 ) -> None:
     """Record an Event if that can be done. Nothing depends on one, so a failure is only logged.
 
-    `kind` is the subject's API version and kind.
+    `kind` is the subject's API version and kind. An Event with a `name` is not recorded again while it lasts.
     """
+    event = manifest(pod, reason, message, warning=warning, kind=kind)
+    if name:
+        event["metadata"] = {"name": name, "namespace": pod.namespace}
+    try:
+        await client.create(EVENTS, event)
+    except errors.KubeError as error:
+        log.debug("cannot record an Event for %r in %s: %r", pod.name, pod.namespace, str(error))
+
+
+def manifest(pod: Subject, reason: str, message: str, *, warning: bool, kind: tuple[str, str] = ("v1", "Pod")) -> Json:
     now = times.now()
-    event = {
+    return {
         "metadata": {"generateName": f"{pod.name[:50]}-", "namespace": pod.namespace},
         "involvedObject": {
             "apiVersion": kind[0],
@@ -51,13 +65,9 @@ async def record(
         "type": "Warning" if warning or reason in _NEEDS_A_PERSON else "Normal",
         "reason": reason,
         "message": words.printable(message)[:_LONGEST_MESSAGE],
-        "source": {"component": "podgate"},
+        "source": {"component": COMPONENT},
         "reportingComponent": f"{names.GROUP}/controller",
         "firstTimestamp": now,
         "lastTimestamp": now,
         "count": 1,
     }
-    try:
-        await client.create(EVENTS, event)
-    except errors.KubeError as error:
-        log.debug("cannot record an Event for %r in %s: %r", pod.name, pod.namespace, str(error))

@@ -15,11 +15,16 @@ from podgate.controller.cache.pods import is_source
 from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.delegate import source_uid
+from podgate.controller.remote.dry_run import DelegateDryRun
+from podgate.controller.remote.events.false_warnings import FalseWarnings
+from podgate.controller.remote.events.of_delegates import DelegateEvents
 from podgate.controller.remote.follow.copies import Copies
+from podgate.controller.remote.follow.network.reconciler import Followers
 from podgate.controller.remote.follow.revisions.progress import ResourceProgress
 from podgate.controller.remote.follow.revisions.reconciler import ResourceRevisions
 from podgate.controller.remote.kubelet.logs import LogRelay
 from podgate.controller.remote.pods import orphans, source_pods
+from podgate.controller.remote.pods.gangs import Gangs
 from podgate.controller.remote.pods.handover import Handover
 from podgate.controller.remote.pods.home import Home
 from podgate.core import fields, sets
@@ -51,6 +56,7 @@ async def serve(
     options: Options,
     may_write: Callable[[], bool],
     progress: ResourceProgress | None = None,
+    dry_run: DelegateDryRun | None = None,
 ) -> None:
     """Run the logs relay and the reconciler. Each starts afresh after a failure, and the other goes on meanwhile."""
     service: RemoteReconciler | None = None
@@ -73,6 +79,8 @@ async def serve(
         nonlocal service
         await bind_tried.wait()  # The virtual nodes publish the logs port, which is known only then if the option is 0.
         service = RemoteReconciler(client, cache, listers, options._replace(logs_port=port), may_write, progress)
+        if dry_run:
+            dry_run.remotes = service.remotes
         await service.run()
 
     await tasks.race(supervise("logs relay", relay_logs), supervise("remote clusters", reconcile))
@@ -104,15 +112,29 @@ class RemoteReconciler:
             client, cache, listers, relay, self._on_delegate, self._on_cluster, options.allowed_plugins
         )
         self._revisions = ResourceRevisions(client, cache, listers, self._remotes, may_write, progress)
-        self._copies = Copies(client, listers.source_index, self._remotes, self._revisions)
+        followers = Followers(client, cache, listers, self._remotes)
+        self._copies = Copies(client, listers.source_index, self._remotes, self._revisions, followers)
         self._remotes.before_leaving = self._copies.sweep
         self._home = Home(client, cache, listers.source_index, listers.bindings)
-        self._handover = Handover(self._home, self._copies, may_write)
+        self._gangs = Gangs(cache.groups)
+        self._gangs.due.subscribe(self._on_pod)
+        self._handover = Handover(self._home, self._copies, may_write, self._gangs)
+        self._events = DelegateEvents(client, listers.source_index, self._remotes)
+        self._false_warnings = FalseWarnings(client, listers.source_index)
 
     async def run(self) -> None:
-        with self._source_index.listening(self._on_pod), self._sync_changed.listening(self._on_sync):
+        parts = self._remotes, self._revisions, self._copies, self._events, self._false_warnings
+        with (
+            self._source_index.listening(self._on_pod),
+            self._sync_changed.listening(self._on_sync),
+            self._cache.signals.group.listening(self._gangs.review),
+        ):
             self._add_all()
-            await tasks.race(self._remotes.run(), self._revisions.run(), self._copies.run(), self._run_queues())
+            await tasks.race(*(part.run() for part in parts), self._run_queues())
+
+    @property
+    def remotes(self) -> RemoteClusters:
+        return self._remotes
 
     @property
     def has_clusters(self) -> bool:
@@ -175,8 +197,7 @@ class RemoteReconciler:
         elif stray := self._source_index.strays.get(uid):
             self._add(stray.cluster, uid)
         if not body:
-            self._handover.ended.pop(uid, None)
-            self._home.forget(uid)
+            self._handover.forget(uid)
             self._queues_changed.set()
         for cluster, key in self._delegates_of.get(uid, ()):
             self._add(cluster, key)

@@ -18,10 +18,21 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
+  # Count the repeats of a delegate's Event, and remove the scheduler's false warning about a source.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch, patch, delete]
   # Copy what a pod needs, and read the targets' kubeconfigs and the cluster's client CA.
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get, list, watch]
+  # See what selects a remote pod: it follows the pod, or the pod gets a warning.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies, ingresses]
+    verbs: [list, watch]
   # Tell a namespace from an earlier one of the same name, whose resource revisions are not its own.
   - apiGroups: [""]
     resources: [namespaces]

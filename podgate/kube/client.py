@@ -130,11 +130,13 @@ class Client:
         path = resource.path(namespace, name, subresource)
         return await self.request("PATCH", path, patch, params=_dry_run(dry_run), headers=headers, resend=resend)
 
-    async def apply(self, manifest: Json, resource: Resource | None = None, *, manager: str = "podgate") -> Json:
+    async def apply(
+        self, manifest: Json, resource: Resource | None = None, *, manager: str = "podgate", dry_run: bool = False
+    ) -> Json:
         """Create or update an object by server-side apply, taking over the fields that `manifest` names."""
         metadata = manifest["metadata"]
         path = (resource or resources.of(manifest)).path(metadata.get("namespace"), metadata["name"])
-        params = {"fieldManager": manager, "force": "true"}
+        params = {"fieldManager": manager, "force": "true", **(_dry_run(dry_run) or {})}
         return await self.request("PATCH", path, manifest, params=params, headers={"Content-Type": Patch.APPLY.value})
 
     async def delete(
@@ -192,6 +194,8 @@ class Client:
         resend: bool = True,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Send a request and yield its successful response, unread."""
+        if self._session.closed:  # A remote cluster's client is replaced when its kubeconfig is.
+            raise errors.Unreachable(f"the connection to {self.credentials.server} has been closed")
         patience = self.patience if resend else 0
         limits = timeout or self._timeout
         # Leave out aiohttp's `total` timeout. It swallows a cancellation that comes as it expires, and the caller's

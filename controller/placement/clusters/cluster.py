@@ -46,6 +46,8 @@ class ConnectionState(NamedTuple):
     problem: str | None
     version: str | None = None
     """Its Kubernetes version. None until its nodes have been read."""
+    secret_version: str | None = None
+    """The resourceVersion of the Secret whose kubeconfig last read them."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Target:
     waits_for_room: bool = False
     namespaces: Labels = field(default_factory=dict)
     """For a remote cluster, the namespace there for each one here that has another name."""
+    spec_version: str | None = None
+    """For a remote cluster, a text that changes with each edit of its spec."""
 
     @property
     def labels_of_new_nodes(self) -> Labels:
@@ -150,6 +154,8 @@ class Cluster:
     """The latest of `node_ticks`."""
     _virtual_nodes_are_out: bool | None = None
     _nodes_by: dict[str, dict[str, list[Node]]] = field(default_factory=dict)
+    reported_labels: Labels = field(default_factory=dict)
+    """The inherited labels in its status. They are used while its nodes are unknown."""
 
     @property
     def name(self) -> str:
@@ -158,7 +164,9 @@ class Cluster:
     @property
     def inherited(self) -> dict[str, str]:
         """The labels of `spec.inheritedNodeLabels` on which all its nodes agree, less those that it has itself."""
-        agreed = (label for label, votes in self._votes.items() if votes and votes == len(self.nodes))
+        agreed = [label for label, votes in self._votes.items() if votes and votes == len(self.nodes)]
+        if self.has_unknown_nodes:
+            agreed = [label for label in self.reported_labels.items() if label[0] in self.target.inherits]
         return {key: value for key, value in sorted(agreed) if key not in self.target.labels}
 
     @property
@@ -174,6 +182,11 @@ class Cluster:
     @property
     def has_unknown_nodes(self) -> bool:
         return self.target.remote and self.connection is None
+
+    @property
+    def needs_reading(self) -> bool:
+        """Whether its nodes are unknown, and it takes them to tell if a pod may go there."""
+        return self.has_unknown_nodes and (self.target.waits_for_room or not self.target.serverless)
 
     @property
     def is_out_of_sight(self) -> bool:
@@ -278,12 +291,13 @@ def read_node(body: Json, site: str = "") -> Node:
 
 def read_target(body: Json) -> Target:
     metadata, spec = body["metadata"], body["spec"]
+    remote = "kubeconfigSecretRef" in spec
     return Target(
         name=metadata["name"],
         uid=metadata.get("uid", ""),
         labels={**(metadata.get("labels") or {}), names.CLUSTER_LABEL: metadata["name"]},
         node_selector=spec.get("nodeSelector"),
-        namespace_selector=spec.get("namespaceSelector", None if "kubeconfigSecretRef" in spec else {}),
+        namespace_selector=spec.get("namespaceSelector", None if remote else {}),
         taints=spec.get("taints") or [],
         tolerations=spec.get("tolerations") or [],
         inherits=tuple(dict.fromkeys(spec.get("inheritedNodeLabels", INHERITED_NODE_LABELS))),
@@ -292,10 +306,11 @@ def read_target(body: Json) -> Target:
         deleting=fields.is_deleting(body),
         serverless=spec.get("serverless", False),
         grows=spec.get("growsFromZero", False),
-        remote="kubeconfigSecretRef" in spec,
-        abandoned="kubeconfigSecretRef" in spec and spec.get("abandon", False),
+        remote=remote,
+        abandoned=remote and spec.get("abandon", False),
         waits_for_room=spec.get("waitForRoom", False),
         namespaces=spec.get("namespaces") or {},
+        spec_version=f"{metadata.get('uid', '')[:8]}.{metadata.get('generation')}" if remote else None,
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from podgate.api import names
 from podgate.cli.join import objects as join_objects
+from podgate.cli.join import rights
 from podgate.kube import errors, resources
 from podgate.sandbox.control_plane import ControlPlane
 from podgate.sandbox.nodes import SimulatedNodes
@@ -13,17 +14,19 @@ from podgate.sandbox.proxy import Proxy
 from podgate.sandbox.waiting import eventually
 
 _ORIGIN = "tests"
+_EVERY_GRANT = rights.Grants(follow=rights.FOLLOW.keys(), exec=True, create_namespaces=True)
 
 
 class RemoteReconciler:
-    """A control plane with two nodes, `<name>-0` and `<name>-1`, and no controller-manager."""
+    """A control plane with two nodes, `<name>-0` and `<name>-1`, and by default no controller-manager."""
 
-    def __init__(self, name):
+    def __init__(self, name, **options):
         self.name = name
+        self._options = {"controller_manager": False, **options}
         self._cleanup = contextlib.AsyncExitStack()
 
     async def start(self):
-        self.plane = await self._cleanup.enter_async_context(ControlPlane(controller_manager=False))
+        self.plane = await self._cleanup.enter_async_context(ControlPlane(**self._options))
         self.client = self.plane.client
         self.nodes = await self._cleanup.enter_async_context(SimulatedNodes(self.client))
         for node in (f"{self.name}-0", f"{self.name}-1"):
@@ -43,7 +46,7 @@ class RemoteReconciler:
         return kubeconfig(self.plane, server or self.client.credentials.server, self.token)
 
     async def _make_account(self):
-        for body in join_objects.account(_ORIGIN):
+        for body in join_objects.account(_ORIGIN, grants=_EVERY_GRANT):
             await self.client.apply(body)
         return await token_of(self.plane, names.REMOTE_NAMESPACE, join_objects.account_name(_ORIGIN))
 
