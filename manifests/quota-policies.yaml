@@ -26,12 +26,12 @@ spec:
       expression: variables.spec.?guaranteed.orValue({})
     - name: keys
       expression: variables.spec.hard.map(key, key) + variables.guaranteed.filter(key, !(key in variables.spec.hard))
-    - name: notOfPods
+    - name: native
       expression: >-
         variables.keys.filter(key, key != 'count/pods' && key.matches(
         r'^(count/.+|services(\.nodeports|\.loadbalancers)?|persistentvolumeclaims|requests\.storage|configmaps|secrets|replicationcontrollers|resourcequotas|.+\.storageclass\.storage\.k8s\.io/.+)$'))
-    - name: native
-      expression: variables.notOfPods.filter(key, key in variables.spec.hard)
+    - name: nativeInHard
+      expression: variables.native.filter(key, key in variables.spec.hard)
     - name: scopes
       expression: >-
         variables.spec.?scopes.orValue([]) +
@@ -46,7 +46,7 @@ spec:
     - name: unknown
       expression: >-
         variables.keys.filter(key, !key.matches(variables.qualifiedName) || key.indexOf('/') > 253 ||
-        !(key.contains('/') || key.matches(variables.podKey) || key in variables.notOfPods))
+        !(key.contains('/') || key.matches(variables.podKey) || key in variables.native))
     - name: unknownInHard
       expression: variables.unknown[0] in variables.spec.hard
     - name: guesses
@@ -63,9 +63,9 @@ spec:
         : (type(amount) == int || type(amount) == double) && double(amount) >= 0.0)))
         .map(key, 'spec.' + field + '.' + key).join(', ')).filter(paths, paths != '')
     - name: strayInSurge
-      expression: variables.spec.?surge.orValue({}).filter(key, !(key in variables.spec.hard) || key in variables.native)
+      expression: variables.spec.?surge.orValue({}).filter(key, !(key in variables.spec.hard) || key in variables.nativeInHard)
     - name: strayInGuaranteed
-      expression: variables.notOfPods.filter(key, key in variables.guaranteed)
+      expression: variables.native.filter(key, key in variables.guaranteed)
     # Each guaranteed key with a key of hard that is lower and means the same: cpu is short for requests.cpu.
     - name: aboveHard
       expression: >-
@@ -84,7 +84,7 @@ spec:
       expression: >-
         variables.spec.hard.filter(key, !key.contains('/') && variables.scopes.exists(scope,
         scope == 'VolumeAttributesClass' ? !(key in ['persistentvolumeclaims', 'requests.storage'])
-        : key in variables.native))
+        : key in variables.nativeInHard))
   validations:
     - expression: size(variables.unknown) == 0
       message: >-
@@ -117,13 +117,13 @@ spec:
       messageExpression: >-
         'spec.' + variables.ofTeam[0] + ' is for all the pods of its namespaces; remove spec.' + variables.narrowedBy[0] +
         ', or put ' + variables.ofTeam[0] + ' in a quota of its own'
-    - expression: request.kind.kind == 'PodQuota' || size(variables.native) == 0
+    - expression: request.kind.kind == 'PodQuota' || size(variables.nativeInHard) == 0
       messageExpression: >-
-        'spec.hard: a SharedPodQuota caps only what pods use; put ' + variables.native[0] +
+        'spec.hard: a SharedPodQuota caps only what pods use; put ' + variables.nativeInHard[0] +
         ' in a PodQuota in each namespace'
-    - expression: size(variables.native) == 0 || !(has(variables.spec.podSelector) || has(variables.spec.clusters))
+    - expression: size(variables.nativeInHard) == 0 || !(has(variables.spec.podSelector) || has(variables.spec.clusters))
       messageExpression: >-
-        'spec.hard: podSelector and clusters choose pods, and cannot narrow ' + variables.native[0] +
+        'spec.hard: podSelector and clusters choose pods, and cannot narrow ' + variables.nativeInHard[0] +
         '; put it in a PodQuota without them'
     - expression: size(variables.outOfScope) == 0
       messageExpression: >-
@@ -166,19 +166,19 @@ spec:
       expression: variables.spec.?guaranteed.orValue({})
     - name: keys
       expression: variables.spec.hard.map(key, key) + variables.guaranteed.filter(key, !(key in variables.spec.hard))
-    - name: notOfPods
+    - name: native
       expression: >-
         variables.keys.filter(key, key != 'count/pods' && key.matches(
         r'^(count/.+|services(\.nodeports|\.loadbalancers)?|persistentvolumeclaims|requests\.storage|configmaps|secrets|replicationcontrollers|resourcequotas|.+\.storageclass\.storage\.k8s\.io/.+)$'))
-    - name: native
-      expression: variables.notOfPods.filter(key, key in variables.spec.hard)
+    - name: nativeInHard
+      expression: variables.native.filter(key, key in variables.spec.hard)
     - name: scopes
       expression: >-
         variables.spec.?scopes.orValue([]) +
         variables.spec.?scopeSelector.?matchExpressions.orValue([]).map(entry, entry.scopeName)
     - name: uncounted
       expression: >-
-        variables.keys.filter(key, key.contains('/') && !(key in variables.notOfPods) &&
+        variables.keys.filter(key, key.contains('/') && !(key in variables.native) &&
         !key.matches(r'^(count/pods$|requests\.|limits\.(cpu|memory)/)') && !key.contains('.deviceclass.resource.'))
     - name: misspeltDevices
       expression: >-
@@ -199,9 +199,9 @@ spec:
         variables.uncounted.join(', ') + ' counts nothing unless a UsageRule charges that name; write ' +
         variables.uncounted.map(key, key.startsWith('limits.') ? key.substring(7) :
         key.startsWith('request.') ? key.substring(8) : key).map(name, 'requests.' + name).join(', ')
-    - expression: size(variables.native) == 0 || variables.scopes.all(scope, scope == 'VolumeAttributesClass')
+    - expression: size(variables.nativeInHard) == 0 || variables.scopes.all(scope, scope == 'VolumeAttributesClass')
       messageExpression: >-
-        'spec.hard: ' + variables.native[0] + ' counts nothing under a scope of pods; put it in a PodQuota without scopes'
+        'spec.hard: ' + variables.nativeInHard[0] + ' counts nothing under a scope of pods; put it in a PodQuota without scopes'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -41,9 +41,7 @@ def test_a_quota_of_a_system_namespace_is_left_out():
 
 def test_the_policies_and_the_controller_agree_on_what_is_native():
     policies = [body["spec"] for body in manifests.load() if body["kind"] == "ValidatingAdmissionPolicy"]
-    found = [
-        each["expression"] for spec in policies for each in spec.get("variables", ()) if each["name"] == "notOfPods"
-    ]
+    found = [each["expression"] for spec in policies for each in spec.get("variables", ()) if each["name"] == "native"]
     assert [f"r'{quota.NATIVE_PATTERN}'" in expression for expression in found] == [True, True]
 
 
