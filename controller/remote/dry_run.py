@@ -1,11 +1,14 @@
 """Ask a target whether it would take a pod, so that no running pod is evicted for one that it would refuse."""
 
+from podgate.api import names
 from podgate.api.raw import Json
 from podgate.controller.remote import delegate, needs
 from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.follow import copy_store
+from podgate.controller.remote.follow.network import left_behind, translate, writes
 from podgate.controller.remote.follow.network.kinds import POLICY, Original, is_followed
+from podgate.controller.remote.follow.network.scope import Place
 from podgate.controller.remote.pods import delegate_writes, source_pods
 from podgate.core.words import printable
 from podgate.kube import access, errors
@@ -41,15 +44,31 @@ class DelegateDryRun:
         return None
 
     async def _check_policies(self, remote: RemoteCluster, pod: Json) -> None:
-        """A pod does not start without its NetworkPolicies. They need free names, and podgate the right."""
-        home, labels = pod["metadata"]["namespace"], pod["metadata"].get("labels") or {}
-        namespace = delegate.namespace_for(home, remote.spec)
+        """A pod does not start without its NetworkPolicies, so the target must take those too."""
+        home = pod["metadata"]["namespace"]
+        labels = {**(pod["metadata"].get("labels") or {}), names.CLUSTER_LABEL: remote.name}
         try:
-            for body in await self._home.items(NETWORK_POLICIES, home):
-                if (policy := Original.of(POLICY, body)).selects(labels):
-                    await copy_store.find(remote, copy_store.Copy(remote.name, POLICY, namespace, policy.name, home))
+            bodies = await self._home.items(NETWORK_POLICIES, home)
         except errors.Forbidden as error:
-            raise delegate.Refused(f"NetworkPolicies cannot follow the pod; see `podgate doctor`: {error}") from error
+            raise delegate.Refused("podgate may not list networkpolicies at home; apply manifests/remote") from error
+        for body in bodies:
+            if (policy := Original.of(POLICY, body)).selects(labels) and (why := await _refusal_of(remote, policy)):
+                raise delegate.Refused(f"NetworkPolicy {policy.name} could not follow the pod: {why}")
+
+
+async def _refusal_of(remote: RemoteCluster, policy: Original) -> str | None:
+    place = Place(remote.name, delegate.namespace_for(policy.namespace, remote.spec), policy.namespace)
+    try:
+        wanted = translate.policy(policy, translate.Destination(remote.name, remote.origin, remote.spec, {}, {}))
+        await writes.try_create(remote, place.copy(policy.key), wanted)
+    except delegate.Refused as refused:
+        return str(refused)
+    except errors.ApiError as error:
+        if errors.is_refusal(error):
+            return left_behind.refused(error, POLICY)
+        if not errors.is_namespace_missing(error):  # The pod's dry run has shown that podgate may make it.
+            raise
+    return None
 
 
 async def _create(remote: RemoteCluster, pod: Json, frees_quota: bool) -> None:

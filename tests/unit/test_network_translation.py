@@ -1,5 +1,7 @@
 """What a Service, a NetworkPolicy or an Ingress becomes in a target."""
 
+import asyncio
+
 import pytest
 
 from podgate.api import names
@@ -7,14 +9,16 @@ from podgate.api.cluster import TargetClusterSpec
 from podgate.controller.remote import delegate
 from podgate.controller.remote.follow.network import left_behind, translate
 from podgate.controller.remote.follow.network.kinds import Key, Original
+from podgate.controller.remote.follow.network.scope import Place, Scope
 from podgate.core import selectors
+from podgate.kube import errors
 from tests import builders
 from tests.network_builders import backend, ingress, policy, rule, service
 
 ORIGIN = "0123456789abcdef"
 NAME = "kubernetes.io/metadata.name"
 OURS = {names.ORIGIN_LABEL: ORIGIN, names.SOURCE_NAMESPACE_LABEL: "shop"}
-MAPPING = {"shop": "guests", "blog": "guests", "edge": "nginx"}
+MAPPING = {"shop": "guests", "blog": "guests", "edge": "nginx", "lab": "nginx"}
 
 
 def to(**spec):
@@ -88,6 +92,36 @@ def test_a_service_is_exposed_only_as_far_as_is_allowed(kind, allowed, expected)
     assert kept == {"service.kubernetes.io/topology-mode", *(["example.com/expose"] * (expected["type"] == kind))}
 
 
+@pytest.mark.parametrize(
+    ("kind", "port", "allowed", "expected"),
+    [
+        ("ClusterIP", {}, [], False),
+        ("LoadBalancer", {}, ["NodePort"], True),
+        ("LoadBalancer", {}, ["LoadBalancer"], False),
+        ("LoadBalancer", {"nodePort": 30080}, ["LoadBalancer"], True),
+        ("NodePort", {"nodePort": 30080}, ["NodePort"], False),
+    ],
+)
+def test_whether_a_copy_is_exposed_further_than_is_allowed(kind, port, allowed, expected):
+    assert translate.is_overexposed({"type": kind, "ports": [port]}, allowed) == expected
+
+
+async def test_no_pod_holds_a_worker_while_its_namespaces_copies_take_long():
+    scope, entered = Scope(Place("east", "guests", "shop")), []
+
+    async def hand_over(patience):
+        async with scope.turn(patience):
+            entered.append(patience)
+
+    async with scope.turn(), asyncio.timeout(10):
+        patient = asyncio.create_task(hand_over(60))
+        with pytest.raises(errors.Conflict):
+            await hand_over(0.05)
+    await patient
+    await hand_over(0)
+    assert entered == [60, 0]
+
+
 def test_a_selector_on_the_template_hash_matches_the_delegate():
     labels = {"app": "web", "pod-template-hash": "5d8f"}
     _, there = delegate_of("shop", **labels)
@@ -115,6 +149,7 @@ PODS = {
     "the target's pay": ("pay", {"app": "web"}),
     "the target's DNS": ("kube-system", {"k8s-app": "kube-dns"}),
     "the target's proxy": ("nginx", {}),
+    "a delegate beside that proxy": delegate_of("lab"),
 }
 WEB, DNS = {"matchLabels": {"app": "web"}}, {"matchLabels": {"k8s-app": "kube-dns"}}
 PEERS = {

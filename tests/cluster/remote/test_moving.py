@@ -4,6 +4,7 @@ import base64
 
 import yaml
 
+from podgate.api import names
 from podgate.kube import resources
 from podgate.sandbox.waiting import eventually
 from tests import builders, network_builders
@@ -49,9 +50,14 @@ async def test_no_pod_is_evicted_for_a_cluster_that_would_refuse_its_replacement
             await status_of(client, resources.TARGET_CLUSTERS, "west", Ready="True")
             await west.client.delete(resources.RESOURCE_QUOTAS, "none", tenant.namespace)
             await policy.says("NoClusterForReplacement", "closed in the target is not podgate's copy")
+
+            ungrouped = {"matchExpressions": [{"key": names.GROUP_LABEL, "operator": "DoesNotExist"}]}
+            await client.apply(network_builders.policy("odd", tenant.namespace, podSelector=ungrouped))
+            await west.client.delete(resources.NETWORK_POLICIES, "closed", tenant.namespace)
+            await policy.says("NoClusterForReplacement", "NetworkPolicy odd could not follow", names.GROUP_LABEL)
             assert not watch.left and not await new.delegates()
 
-            await west.client.delete(resources.NETWORK_POLICIES, "closed", tenant.namespace)
+            await client.delete(resources.NETWORK_POLICIES, "odd", tenant.namespace)
             await watch.until(west=2)
 
             old.namespace = absent

@@ -206,6 +206,26 @@ async def test_a_service_is_exposed_only_while_the_admin_allows_it(tenant, join,
     assert last["spec"]["clusterIP"] == first["clusterIP"] and "healthCheckNodePort" not in last["spec"]
 
 
+async def test_a_copy_that_no_edit_reaches_does_not_stay_exposed(tenant, join, east):
+    target = await join(east, follow=["Services"], allowedServiceTypes=["NodePort"])
+    await make(tenant, service(type="NodePort"), service("frozen", type="NodePort", selector={"app": "web"}))
+    source = await tenant.create(**WEB)
+    await has(target, SERVICES, "frozen", "web")
+
+    label = {f"{names.GROUP}/mine": "1"}
+    await tenant.patch(source["metadata"]["name"], {"metadata": {"labels": label}})
+    await tenant.client.patch(SERVICES, "frozen", {"spec": {"selector": label}}, tenant.namespace)
+    await has(target, SERVICES, "web")
+
+    async def is_hidden():
+        found = await east.client.find(SERVICES, "web", target.namespace)
+        return not found or found["spec"]["type"] == "ClusterIP"
+
+    async with refusing_edits_of_services(target):
+        await target.change(allowedServiceTypes=None)
+        await eventually(is_hidden)
+
+
 @contextlib.asynccontextmanager
 async def refusing_edits_of_services(target):
     client, metadata = target.client, {"name": target.namespace}

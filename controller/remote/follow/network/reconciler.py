@@ -31,7 +31,9 @@ _RECHECK_SECONDS = 45
 _LINGER_SECONDS = 3
 """How long a pod that has left still counts, so that its replacement finds the same Service, with the same IP."""
 _FRESH_SECONDS = 5
-"""For how long a check of a Service will do for further pods."""
+"""For how long a check of a Service will do for further pods. One of a policy does only for those seen before it."""
+_PATIENCE_SECONDS = 2
+"""How long a pod waits for its namespace's copies. It holds one of the workers that all pods of a cluster share."""
 _REST_SECONDS = 0.2
 _POLL_SECONDS = 1
 _MOST_WARNINGS_A_TURN = 50
@@ -49,6 +51,8 @@ class Followers:
         """By namespace at home."""
         self._place_of: dict[str, Place] = {}
         """By the UID of a source pod that has not left."""
+        self._seen_at: dict[str, float] = {}
+        """When each source pod was first seen. A policy that was made before the pod is older than that."""
         self._destinations: dict[str, Destination] = {}
         self._queue = WorkQueue("keep what follows the pods of", self._reconcile, workers=8)
 
@@ -72,20 +76,19 @@ class Followers:
         kinds = [kind for kind in (POLICY, SERVICE) if is_followed(kind, remote.spec)]
         if not kinds:
             return
-        (home, _, uid), began = Ref.of(source), time.monotonic()
-        readable = [kind for kind in kinds if not self._originals.refusal(kind)]
-        if not all(map(self._originals.is_known, readable)) or (
-            POLICY in readable and not await self._originals.is_current(POLICY, home)
-        ):
-            raise errors.Conflict(409, "podgate has yet to read what selects the pod")
-        self._on_pod(uid)
+        self._on_pod(uid := Ref.of(source).uid)
         scope, user = self._user(uid)
-        async with scope.lock:
+        fresh = time.monotonic() - _FRESH_SECONDS
+        since = {SERVICE: fresh, POLICY: max(fresh, self._seen_at[uid])}
+        async with scope.turn(_PATIENCE_SECONDS):
+            readable = [kind for kind in kinds if not self._originals.refusal(kind)]
+            if not await self._has_read(scope, readable, since[POLICY]):
+                raise errors.Conflict(409, "podgate has yet to read what selects the pod")
             if self._user(uid)[0] is not scope:
                 raise errors.Conflict(409, "the pod has moved meanwhile")
             sync = self._sync(remote, scope)
             for key in sorted(key for key in user.selected_by if key.kind in readable):
-                await sync.keep(key, began if key.kind == POLICY else began - _FRESH_SECONDS)
+                await sync.keep(key, since[key.kind])
             if sync.failure:
                 raise sync.failure
             found = left_behind.Problems(scope, remote.spec, self._originals).of(user) if POLICY in kinds else {}
@@ -103,8 +106,22 @@ class Followers:
         for place in found:
             await self._reconcile(place)
 
+    async def _has_read(self, scope: Scope, kinds: list[str], since: float) -> bool:
+        """Whether the watches work, and have every policy from before `since`. One list does for many pods."""
+        if not all(map(self._originals.is_known, kinds)):
+            return False
+        if POLICY in kinds and scope.listed_at < since:
+            now = time.monotonic()
+            if not await self._originals.is_current(POLICY, scope.place.home):
+                return False
+            scope.listed_at = now
+        return True
+
     def _on_pod(self, uid: str) -> None:
-        source = self._listers.source_index.pods.get(uid)
+        if source := self._listers.source_index.pods.get(uid):
+            self._seen_at.setdefault(uid, time.monotonic())
+        else:
+            self._seen_at.pop(uid, None)
         place, before = self._place_for(source) if source else None, self._place_of.pop(uid, None)
         if before and before != place:
             self._scopes[before].users[uid].until = time.monotonic() + _LINGER_SECONDS
@@ -159,7 +176,7 @@ class Followers:
         if not (scope := self._scopes.get(place)):
             return
         self._queue.rest(place, _REST_SECONDS)
-        async with scope.lock:
+        async with scope.turn():
             remote, now = self._remotes.get(place.cluster), time.monotonic()
             scope.drop_leavers(now + _LINGER_SECONDS if remote is None or remote.deleting else now)
             if remote is None:

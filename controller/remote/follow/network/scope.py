@@ -1,14 +1,17 @@
 """The remote pods of one namespace in one target, what selects them, and how its copies there stand."""
 
 import asyncio
+import contextlib
 import math
-from collections.abc import Iterable
+import time
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from podgate.api.raw import Json, Labels
 from podgate.controller.remote.follow.copy_store import Copy
 from podgate.controller.remote.follow.network.kinds import Key, Original
+from podgate.kube import errors
 
 
 class Place(NamedTuple):
@@ -59,7 +62,25 @@ class Scope:
     place: Place
     users: dict[str, User] = field(default_factory=dict)
     copies: dict[Key, Outcome] = field(default_factory=dict)
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    listed_at: float = -math.inf
+    """When a list last showed that the watch has all the policies of its namespace at home."""
+    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _locked_at: float = 0
+
+    @contextlib.asynccontextmanager
+    async def turn(self, patience: float | None = None) -> AsyncIterator[None]:
+        """Hold its lock. Raise `Conflict` rather than wait for a holder that has had it for `patience` seconds."""
+        began = self._locked_at if self._lock.locked() else time.monotonic()
+        try:
+            async with asyncio.timeout(None if patience is None else began + patience - time.monotonic()):
+                await self._lock.acquire()
+        except TimeoutError:
+            raise errors.Conflict(409, "podgate is still copying what selects the pods of its namespace") from None
+        self._locked_at = time.monotonic()
+        try:
+            yield
+        finally:
+            self._lock.release()
 
     def reselect(self, key: Key, original: Original | None) -> None:
         """Note which pods an object selects, now that it has come, changed or gone."""

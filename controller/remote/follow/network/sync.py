@@ -99,7 +99,7 @@ class Sync:
         copies, copy, now = self._scope.copies, self._scope.place.copy(key), time.monotonic()
         last, wanted = copies.get(key, Outcome()), None
         try:
-            wanted = build()
+            wanted = await self._build(copy, build, last)
             if wanted == last.wanted and last.checked_at >= since:
                 return
             copies[key] = Outcome(problem=last.problem)  # A write may land even if it fails.
@@ -120,6 +120,15 @@ class Sync:
                 )
             else:
                 self.failure = error
+
+    async def _build(self, copy: Copy, build: Callable[[], Json], last: Outcome) -> Json:
+        """A Service that can no longer follow loses its copy, which no edit would reach. A policy keeps its own."""
+        try:
+            return build()
+        except Refused:
+            if copy.kind == SERVICE and last.exists is not False:
+                await copy_store.remove(self._remote, copy)
+            raise
 
     async def _exists(self, copy: Copy) -> bool:
         try:

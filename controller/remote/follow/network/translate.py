@@ -68,6 +68,12 @@ def service(original: Original, to: Destination) -> Json:
     return _manifest(original, {k: v for k, v in original.annotations.items() if k.startswith(prefix)}, spec)
 
 
+def is_overexposed(spec: Json, allowed: Collection[str]) -> bool:
+    """Whether a Service in the target has a load balancer or a node port that the admin does not allow."""
+    has_node_ports = any("nodePort" in port for port in spec.get("ports") or ())
+    return spec["type"] not in ("ClusterIP", *allowed) or (has_node_ports and "NodePort" not in allowed)
+
+
 def policy(original: Original, to: Destination) -> Json:
     """Raises `Refused`."""
     home = original.spec
@@ -192,12 +198,18 @@ def _peers(peer: Json, namespace: str, to: Destination) -> Iterator[Json]:
         )
         scope = _namespaces(senders, to)
         if counterparts:
-            yield _namespaces(counterparts, to) | _pick(peer, ["podSelector"])
+            yield _namespaces(counterparts, to) | {"podSelector": _no_delegates(peer.get("podSelector") or {})}
     try:
         if senders:
             yield scope | {"podSelector": _pods(peer.get("podSelector") or {}, to, senders)}
     except delegate.Refused:  # To allow less is safe.
         return
+
+
+def _no_delegates(selector: Json) -> Json:
+    """Narrow a selector to the target's own pods. Other namespaces may send delegates to the same one."""
+    own = {"key": names.ORIGIN_LABEL, "operator": "DoesNotExist"}
+    return selector | {"matchExpressions": [*(selector.get("matchExpressions") or ()), own]}
 
 
 def _namespaces(at_home: list[str], to: Destination) -> Json:
