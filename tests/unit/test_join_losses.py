@@ -1,8 +1,9 @@
 """What joining again is said to take away."""
 
+import click
 import pytest
 
-from podgate.cli.join import losses
+from podgate.cli.join import flags, keep, losses
 from podgate.cli.join.rights import BASIC, Account, Grants
 from podgate.cli.join.route import Address
 
@@ -38,6 +39,32 @@ def assert_lines(found, expected):
 )
 def test_in_the_target_cluster(before, after, expected):
     assert_lines(losses.in_cluster(before, after, NAMESPACES), expected)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_loss"),
+    [
+        ("team=a", "team in (a,b)", False),
+        ("team=a,paid", "team=a", False),
+        ("team=a", "team", False),
+        ("team=a", "team!=b", False),
+        ("!team", "team notin (a,b)", False),
+        ("team notin (a,b)", "team!=b", False),
+        ("team in (a,z)", "team=a", True),
+        ("team", "team in (a,b)", True),
+        ("team!=b", "team", True),
+        ("team=a", "team=a,!old", True),
+    ],
+)
+def test_a_selector_that_only_lets_more_in_takes_nothing_away(before, after, is_loss):
+    old, new = (cluster(namespaceSelector=flags.namespace_selector(each, False)) for each in (before, after))
+    assert bool(list(losses.in_cluster(old, new, NAMESPACES))) == is_loss
+
+
+def test_keep_never_lifts_a_limit_whose_namespaces_are_gone():
+    assert keep.namespaces(["a"], Account([], ())) == ("a",)
+    with pytest.raises(click.ClickException, match="add --target-namespace"):
+        keep.namespaces([], Account([], ()))
 
 
 BY_HAND = {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get"]}

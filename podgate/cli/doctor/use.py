@@ -12,7 +12,7 @@ from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.reconcilers.owned.dependents import SHARED_QUOTA_VIEW
 from podgate.controller.status import enforcement
 from podgate.core import fields, words
-from podgate.kube import resources
+from podgate.kube import access, resources
 from podgate.kube.client import Client
 
 _QUOTA_TROUBLE = {"NativeOverlap": "True", "Ready": "False"}
@@ -97,11 +97,13 @@ async def clusters(client: Client) -> AsyncIterator[Finding]:
             f"TargetCluster {remote[0]['metadata']['name']} is remote, but podgate's service account may not {lacking}",
             "run `podgate manifests --remote --image IMAGE | kubectl apply -f -`",
         )
-        return
+        if not await access.podgate_may(client, {"verb": "create", "resource": "nodes"}):
+            return  # No cluster is connected then. With an earlier release's rights, they may be.
     for body in remote:
         name = body["metadata"]["name"]
         if (connected := fields.condition(body, "Connected")).get("status") == "False":
-            fix = f"if its credentials or its address have changed, run `podgate join {name} --keep` again"
+            command = f"podgate join {name} --target-context CONTEXT --keep"
+            fix = f"if its credentials have changed, run `{command}`; for a new address, add --server URL"
             yield Finding(f"TargetCluster {name} is not connected: {connected['message']}", fix)
     virtual_nodes = await client.items(resources.NODES, labels=names.VIRTUAL_NODE_LABEL)
     for finding in await bystanders.harmed_by(client, virtual_nodes):

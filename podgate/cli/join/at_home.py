@@ -4,21 +4,24 @@ import asyncio
 import base64
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import click
 
 from podgate.api import names
+from podgate.api.cluster import Followed
 from podgate.api.raw import Json, Labels, dig
 from podgate.cli import bystanders
 from podgate.cli.doctor.finding import Finding
-from podgate.cli.join import objects
+from podgate.cli.join import objects, rights
 from podgate.cli.join.in_target import MANAGER
 from podgate.controller.remote.clusters import virtual_node
 from podgate.controller.remote.clusters.real_nodes import RealNodes
 from podgate.core import fields, times
 from podgate.kube import access, errors, resources
 from podgate.kube.client import Client, Patch
+
+_GRANT = "grant them with `kubectl apply -k manifests/remote/`, or install with `podgate manifests --remote`"
 
 
 async def check(home: Client, cluster: Json, target_ids: Sequence[str]) -> Json | None:
@@ -37,11 +40,16 @@ async def check(home: Client, cluster: Json, target_ids: Sequence[str]) -> Json 
             "delete it, or choose another name"
         )
     if not await access.podgate_may(home, {"verb": "create", "resource": "nodes"}):
-        raise click.ClickException(
-            "podgate lacks the rights for remote clusters; grant them with `kubectl apply -k manifests/remote/`, "
-            "or install with `podgate manifests --remote`"
-        )
+        raise click.ClickException(f"podgate lacks the rights for remote clusters; {_GRANT}")
     return stored.get(name)
+
+
+async def require_rights_to_follow(home: Client, kinds: Iterable[Followed]) -> None:
+    """Refuse kinds that the controller may not read. For NetworkPolicies, no pod would start in the cluster."""
+    for kind in kinds:
+        (group,), (resource,) = rights.FOLLOW[kind]["apiGroups"], rights.FOLLOW[kind]["resources"]
+        if not await access.podgate_may(home, {"verb": "watch", "group": group, "resource": resource}):
+            raise click.ClickException(f"--follow: podgate lacks the rights to read {kind} here; {_GRANT}")
 
 
 def _clash(stored: Json, name: str, target_ids: Sequence[str]) -> str | None:

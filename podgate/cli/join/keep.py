@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import click
+
 from podgate.api.raw import Json, dig
 from podgate.cli.join import rights
 from podgate.cli.join.in_target import MANAGER
@@ -39,4 +41,9 @@ def grants(wanted: Grants, account: Account) -> Grants:
 
 
 def namespaces(wanted: Sequence[str], account: Account) -> tuple[str, ...]:
+    """A limit stays a limit. To return no namespace would lift it."""
+    if account.namespaces == () and not wanted:
+        raise click.ClickException(
+            "--keep: the namespaces to which podgate was limited are gone from the target; add --target-namespace"
+        )
     return tuple(dict.fromkeys((*(account.namespaces or ()), *wanted)))

@@ -13,6 +13,8 @@ from podgate.kube import proxies
 
 _TOLD_APART = ("clusterID", "namespaceSelector")
 """The first names the same cluster before and after, and the second is shown by its effect."""
+_ANY_OTHER = "*"
+"""Stands for the label values that no selector names."""
 
 
 def in_cluster(before: Json, after: Json, namespaces: Mapping[str, Labels]) -> Iterator[str]:
@@ -22,7 +24,7 @@ def in_cluster(before: Json, after: Json, namespaces: Mapping[str, Labels]) -> I
         if labels.get(key) != value:
             yield f"the label {key}={value}{_successor(labels.get(key))}; a class that selects it may evict its pods"
     old, new = (body["spec"].get("namespaceSelector") for body in (before, after))
-    if old is not None and new not in (old, {}):
+    if old is not None and (new is None or not _takes_in(new, old)):
         allowed = {name: each for name, each in namespaces.items() if selectors.matches(old, each)}
         shut_out = sorted(name for name, each in allowed.items() if new is None or not selectors.matches(new, each))
         effect = f"; pods of {words.some(shut_out, 10)} could no longer go there" if shut_out else ""
@@ -63,6 +65,20 @@ def left_behind(before: Account, after: Account, origin: str) -> str | None:
     """Return the command that deletes what has followed pods, and that podgate may no longer delete."""
     kinds = [kind for kind, rule in rights.FOLLOW.items() if rule in before.rules and rule not in after.rules]
     return f"kubectl delete {','.join(kinds).lower()} -A -l {names.ORIGIN_LABEL}={origin}" if kinds else None
+
+
+def _takes_in(new: Json, old: Json) -> bool:
+    """Whether a selector selects all that another does, among the namespaces to come too."""
+    before, after = selectors.requirements(old), selectors.requirements(new)
+    named = {value for each in (*before, *after) for value in each.get("values") or ()}
+    for wanted in after:
+        key = wanted["key"]
+        cases: list[Labels] = [{}, *({key: value} for value in (*named, _ANY_OTHER))]
+        for labels in cases:
+            was_selected = all(selectors.meets(each, labels) for each in before if each["key"] == key)
+            if was_selected and not selectors.meets(wanted, labels):
+                return False
+    return True
 
 
 def _in_field(path: str, old: object, new: object) -> Iterator[str]:

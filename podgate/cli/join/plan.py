@@ -10,6 +10,7 @@ from podgate.cli.join import at_home, flags, keep, losses, objects, route
 from podgate.cli.join.in_target import Target
 from podgate.cli.join.rights import Account, Grants
 from podgate.cli.join.route import Address, Route
+from podgate.core import fields
 from podgate.kube.client import Client
 
 
@@ -63,6 +64,7 @@ async def make(home: Client, target: Target, request: Request, origin: str, targ
     way = target.route_to(server, address.server_name, address.proxy_url)
     result = await at_home.preview(home, cluster)
     _check(request, result["spec"], namespaces)
+    await at_home.require_rights_to_follow(home, request.grants.follow)
     if not (request.grants.create_namespaces or grants.create_namespaces):
         await target.require_namespaces(request.namespaces)
         await target.require_namespaces(list(request.fields.get("namespaces", {}).values()), "--map-namespace")
@@ -73,7 +75,11 @@ async def make(home: Client, target: Target, request: Request, origin: str, targ
     if existing:
         lost += losses.in_cluster(existing, result, await at_home.namespace_labels(home))
         lost += losses.in_account(account, after) if account else ()
-        lost += losses.in_address(former_address, Address(server, way.server_name, way.proxy_url), request.address)
+        moved = losses.in_address(former_address, Address(server, way.server_name, way.proxy_url), request.address)
+        if fields.condition_holds(existing, "Connected"):
+            lost += moved
+        else:  # An address that does not work is no loss.
+            notes += (f"{request.name} was not connected. This join has dropped {each}." for each in moved)
     if account and (command := losses.left_behind(account, after, origin)):
         notes.append(f"podgate may no longer delete what has followed pods. In the target, run: {command}")
     return Plan(cluster, existing, grants, namespaces, missing, server, way, former, lost, notes)

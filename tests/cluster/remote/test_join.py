@@ -26,6 +26,7 @@ from tests import builders
 from tests.cluster.helpers import cli, status_of, succeeds
 from tests.cluster.remote.targets import gone, wanting
 from tests.cluster.remote.test_bystanders import LINUX, daemon_set
+from tests.cluster.remote.test_network import earlier_manifests
 from tests.cluster.remote.test_uninstall import on_a_terminal
 from tests.cluster.rollouts import watching
 from tests.witness import ForwardProxy, clear_environment
@@ -178,7 +179,20 @@ async def test_joining_again_mends_an_address_that_podgate_cannot_reach_and_a_lo
     kinds = "clusterrolebindings,rolebindings,clusterroles,secrets,serviceaccounts"
     removed = await far.kubectl("delete", "-A", "-l", names.JOINED_LABEL, kinds)
     assert 'secret "podgate-' in removed.stdout
-    assert "far is connected" in (await run_join("far", "--yes")).stdout
+    said = (await run_join("far")).stdout
+    assert "far is connected" in said and f"dropped the address {server}" in said
+
+
+async def test_under_earlier_manifests_it_joins_but_lets_nothing_follow_that_podgate_cannot_read(run_join, client):
+    async def is_refused():
+        return not await access.podgate_may(client, {"verb": "watch", "resource": "services"})
+
+    async with earlier_manifests(client):
+        await eventually(is_refused)
+        await run_join("far", "--wait=0")
+        refused = await run_join("far", "--follow=NetworkPolicies", check=False)
+    assert refused.exit_code == 1 and "kubectl apply -k manifests/remote/" in refused.stderr
+    assert "follow" not in await spec_of(client)
 
 
 async def test_the_daemon_sets_that_would_land_on_the_virtual_node_are_listed_with_the_fix(run_join, tenant):
@@ -276,6 +290,7 @@ async def test_joining_again_shows_what_it_would_take_away_and_asks(run_join, pl
     flags = ["--label=region=eu", "--allow-all-namespaces", "--follow=Services", "--allow-exec", "--wait=0"]
     flags += [f"--target-namespace={here}", f"--map-namespace=shop={here}", f"--map-service-account={here}/a=b"]
     await run_join("far", *flags, "--server", far.client.credentials.server.replace(processes.LOOPBACK, "localhost"))
+    await status_of(client, resources.TARGET_CLUSTERS, "far", Connected="True")
     by_hand = {"namespaces": {"mine": here}, "failoverAfterSeconds": 600}
     await client.patch(resources.TARGET_CLUSTERS, "far", {"metadata": {"labels": {"own": "x"}}, "spec": by_hand})
     before = await versions(client, far.client)
