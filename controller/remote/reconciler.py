@@ -18,7 +18,7 @@ from podgate.controller.remote.delegate import source_uid
 from podgate.controller.remote.follow.copies import Copies
 from podgate.controller.remote.follow.revisions.progress import ResourceProgress
 from podgate.controller.remote.follow.revisions.reconciler import ResourceRevisions
-from podgate.controller.remote.kubelet.logs import LogRelay
+from podgate.controller.remote.kubelet.server import KubeletServer, listen
 from podgate.controller.remote.pods import orphans, source_pods
 from podgate.controller.remote.pods.handover import Handover
 from podgate.controller.remote.pods.home import Home
@@ -52,7 +52,7 @@ async def serve(
     may_write: Callable[[], bool],
     progress: ResourceProgress | None = None,
 ) -> None:
-    """Run the logs relay and the reconciler. Each starts afresh after a failure, and the other goes on meanwhile."""
+    """Run the kubelet port and the reconciler. Each starts afresh after a failure, while the other goes on."""
     service: RemoteReconciler | None = None
     port, bind_tried = options.logs_port, asyncio.Event()
 
@@ -61,11 +61,12 @@ async def serve(
 
     async def relay_logs() -> None:
         nonlocal port
-        relay = LogRelay(client, certificates, locate, lambda: bool(service and service.has_clusters))
+        server = KubeletServer(client, certificates, locate, lambda: bool(service and service.has_clusters))
         try:
-            async with relay.listening(options.logs_host, port) as port:
+            with listen(options.logs_host, port) as listener:
+                port = listener.getsockname()[1]
                 bind_tried.set()
-                await asyncio.Event().wait()
+                await server.serve(listener)
         finally:
             bind_tried.set()
 

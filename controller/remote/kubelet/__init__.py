@@ -1,1 +1,1 @@
-"""The kubelet API of the virtual nodes, through which `kubectl logs` reaches a delegate."""
+"""The kubelet API of the virtual nodes, through which logs, exec, attach and port-forward reach a delegate."""

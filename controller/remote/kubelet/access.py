@@ -4,7 +4,7 @@ import asyncio
 import logging
 import ssl
 import time
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from podgate.api.raw import dig
 from podgate.certs.serving import Certificates
@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 _CLIENT_CA = "extension-apiserver-authentication"
 _REFRESH_SECONDS = 30
 _RETRY_SECONDS = 2
+_ALLOWED_SECONDS = 10
 
 
 class Caller(NamedTuple):
@@ -38,6 +39,7 @@ class Access:
         self._context: ssl.SSLContext | None = None
         self._fresh_until = 0.0
         self._refreshing = asyncio.Lock()
+        self._allowed_until: dict[tuple[str | None, ...], float] = {}
 
     async def tls(self) -> ssl.SSLContext | None:
         """The context for a new connection, or None while the cluster's client CA is not known."""
@@ -46,16 +48,26 @@ class Access:
                 try:
                     self._context = await self._new_context()
                 except (errors.KubeError, ssl.SSLError) as error:
-                    log.warning("cannot set up TLS for `kubectl logs`: %s", error)
+                    log.warning("cannot set up TLS for the virtual nodes' kubelet port: %s", error)
                 self._fresh_until = time.monotonic() + (_REFRESH_SECONDS if self._context else _RETRY_SECONDS)
         return self._context
 
     async def allows(self, who: Caller, verb: str, node: str | None) -> bool:
-        """Whether the caller may use that node's proxy or, with no node, every node's."""
+        """Whether the caller may use that node's proxy or, with no node, every node's.
+
+        A yes is remembered for a while, as in a kubelet, so a flood of streams is no flood of writes by our account.
+        """
+        key, now = (verb, node, who.user, *who.groups), time.monotonic()
+        if now < self._allowed_until.get(key, 0):
+            return True
         right = {"verb": verb, "version": "v1", "resource": "nodes", "subresource": "proxy", "name": node}
         question = {"user": who.user, "groups": who.groups, "resourceAttributes": right}
         review = await self._client.create(resources.ACCESS_REVIEWS, {"spec": question})
-        return cast(bool, review["status"]["allowed"])
+        if not review["status"]["allowed"]:
+            return False
+        self._allowed_until = {each: until for each, until in self._allowed_until.items() if now < until}
+        self._allowed_until[key] = now + _ALLOWED_SECONDS
+        return True
 
     async def _new_context(self) -> ssl.SSLContext:
         published = await self._client.get(resources.CONFIG_MAPS, _CLIENT_CA, "kube-system")

@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 
 from podgate.certs.rotate import Rotation
-from podgate.controller.remote.kubelet.logs import LogRelay
+from podgate.controller.remote.kubelet.server import KubeletServer
 from podgate.kube import credentials, resources
 from podgate.kube.client import Client
 from podgate.kube.credentials import Credentials
@@ -54,7 +54,7 @@ async def test_with_no_remote_cluster_the_relay_hangs_up_and_asks_the_api_server
     async with Proxy(east.plane) as proxy, Client(Credentials(proxy.url, east.client.credentials.ca_file)) as api:
         proxy.hook = note
         for needed in (False, True):
-            relay = LogRelay(api, Rotation(api), lambda *_: None, lambda needed=needed: needed)
+            relay = KubeletServer(api, Rotation(api), lambda *_: None, lambda needed=needed: needed)
             async with relay.listening(LOOPBACK, 0) as port:
                 reader, writer = await asyncio.open_connection(LOOPBACK, port)
                 assert await reader.read() == b""
@@ -77,8 +77,6 @@ async def test_kubectl_logs_and_its_flags_work_at_home(plane, tenant, write, log
     assert await kubectl("logs", "--previous") == "crashed\n"
     assert re.fullmatch(r"\S+Z old\n\S+Z new\n", await kubectl("logs", "--timestamps"))
     assert "east: container side has not run before" in await kubectl("logs", "-c", "side", "--previous")
-    for command in (("exec", "--", "true"), ("attach",), ("port-forward", ":80")):
-        assert "do not follow a pod to a remote cluster; use them in east" in await kubectl(*command)
 
     command = [plane.binaries / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", plane.directory / "kubectl"]
     follower = await asyncio.create_subprocess_exec(

@@ -1,0 +1,47 @@
+"""The limit on open streams, which no one namespace can use up."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+
+MOST_STREAMS = 256
+
+
+class TooManyStreams(Exception):
+    """Its text is for the user."""
+
+
+class Turns:
+    """Lets one namespace's streams move one chunk in each turn of the loop, so that many get no more than one."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    async def wait(self) -> None:
+        async with self._lock:
+            await asyncio.sleep(0)
+
+
+class Slots:
+    """A namespace may take half of the slots that the others leave free."""
+
+    def __init__(self) -> None:
+        self._open = Counter[str]()
+        self._turns: dict[str, Turns] = {}
+
+    @contextlib.contextmanager
+    def take(self, namespace: str) -> Iterator[Turns]:
+        own, total = self._open[namespace], self._open.total()
+        if own >= MOST_STREAMS - total:
+            raise TooManyStreams(
+                f"too many streams to remote pods: namespace {namespace} has {own} open, and may have half of what "
+                f"the others leave of {MOST_STREAMS}; end an exec, attach, port-forward or logs, or try again later"
+            )
+        self._open[namespace] += 1
+        try:
+            yield self._turns.setdefault(namespace, Turns())
+        finally:
+            self._open[namespace] -= 1
+            if not self._open[namespace]:
+                del self._open[namespace], self._turns[namespace]
