@@ -52,7 +52,7 @@ class Leftovers:
         if not (pod and pod.alive):
             self._evicted.discard(uid)
             self._refused.pop(uid, None)
-        elif pod.gated.plan if pod.gated else pod.notice:
+        elif pod.notice or (pod.gated and pod.gated.plan):
             group = (pod.namespace, pod.released_group) if pod.released_group else None
             if group:
                 self._on_group(group)
@@ -70,7 +70,7 @@ class Leftovers:
         if not self._writer.may_write():
             return _RETRY_SECONDS
         pods = self._pods_of(key) if self._is_half_evicted(key) else []
-        rest = [pod for pod in pods if not pod.gated and pod.uid not in self._evicted]
+        rest = [pod for pod in pods if pod.uid not in self._evicted]
         for pod in filter(self._cache.budgets.of, rest):  # Each eviction writes to its budget, so these go one by one.
             await self._evict(pod)
         await in_batches(self._evict, [pod for pod in rest if not self._cache.budgets.of(pod)])
@@ -106,19 +106,22 @@ class Leftovers:
 
         async def withdraw(pod: Pod) -> None:
             if self._is_stray(pod) and not self._is_half_evicted(key):
-                await (self._writer.remove_plan(pod) if pod.gated else self._writer.withdraw_notice(pod))
+                await (self._writer.withdraw_notice if self._has_stray_notice(pod) else self._writer.remove_plan)(pod)
 
-        strays = [pod for pod in self._pods_of(key) if self._is_stray(pod) and (pod.uid == key or not pod.gated)]
+        strays = list(filter(self._is_stray, self._pods_of(key)))
         for some in (strays[:1], strays[1:]):
             await in_batches(withdraw, some)
         return math.inf
 
     def _is_stray(self, pod: Pod) -> bool:
         """Whether it has a plan or a notice that the scheduler does not stand behind."""
-        if pod.gated:
-            is_wanted = pod.uid in self._scheduler.preemptions.plans or pod.uid in self._cache.reservations
-            return pod.gated.plan is not None and not is_wanted
-        return pod.notice is not None and pod.uid not in self._scheduler.queue.sharing.victims
+        is_wanted = pod.uid in self._scheduler.preemptions.plans or pod.uid in self._cache.reservations
+        return self._has_stray_notice(pod) or bool(pod.gated and pod.gated.plan and not is_wanted)
+
+    def _has_stray_notice(self, pod: Pod) -> bool:
+        """A pod that a remote cluster has sent back to the queue is no victim, even before its plan is reviewed."""
+        is_waiting = pod.gated is not None and pod.uid not in self._cache.reservations
+        return pod.notice is not None and (is_waiting or pod.uid not in self._scheduler.queue.sharing.victims)
 
     # What is known now.
 
@@ -133,9 +136,15 @@ class Leftovers:
             return [self._cache.pods[key].namespace] if key in self._cache.pods else []
         return [key[0]]
 
+    def _released_in(self, key: GroupKey) -> list[str]:
+        """A pod that only has the group's label is no part of the unit, and may be one that is never evicted."""
+        cache = self._cache
+        members = cache.groups[key].members if key in cache.groups else ()
+        return [uid for uid in members if uid in cache.pods and cache.pods[uid].released_group == key[1]]
+
     def _pods_of(self, key: _Key) -> list[Pod]:
         """Return those that are alive, by name. Where no guard holds, a pod's records are its tenant's own text."""
         cache = self._cache
-        uids = [key] if isinstance(key, str) else cache.groups[key].members if key in cache.groups else ()
+        uids = [key] if isinstance(key, str) else self._released_in(key)
         pods = sorted((cache.pods[uid] for uid in uids if self._is_alive(uid)), key=lambda pod: pod.name)
         return pods if pods and (cache.selects(pods[0].namespace) or names.GUARDED_LABEL in pods[0].labels) else []
