@@ -26,7 +26,7 @@ def logs_port(*, lowest: int, default: int | None, default_help: str) -> Callabl
         type=click.IntRange(lowest, 65535),
         default=default,
         callback=_check_unused,
-        help=f"Where the API server reads the logs of pods in remote clusters. By default, {default_help}.",
+        help=f"Where the API server reaches remote pods, for logs, exec and port-forward. By default, {default_help}.",
     )
 
 

@@ -23,7 +23,7 @@ from podgate.sandbox.instance import Instance
 from podgate.sandbox.processes import LOOPBACK
 from podgate.sandbox.waiting import eventually
 from tests import builders
-from tests.cluster.helpers import bare_tenant, cli
+from tests.cluster.helpers import Tenant, cli
 from tests.cluster.kubectl import TRANSPORTS, Kubectl
 from tests.cluster.remote.targets import wanting
 from tests.e2e.conftest import TEST_LABEL
@@ -38,12 +38,15 @@ MAIN = (
 )
 
 
+async def add_namespace(client, label):
+    await client.create(resources.NAMESPACES, {"metadata": {"name": NAMESPACE, "labels": {label: "true"}}})
+    await eventually(lambda: client.find(resources.SERVICE_ACCOUNTS, "default", NAMESPACE))
+
+
 @pytest.fixture(scope="module")
 async def home(cluster, image):
     """Has the remote pod `p`, and a kubectl of a user who may only edit its namespace."""
-    there = {"metadata": {"name": NAMESPACE, "labels": {TEST_LABEL: "true"}}}
-    await cluster.client.create(resources.NAMESPACES, there)
-    await eventually(lambda: cluster.client.find(resources.SERVICE_ACCOUNTS, "default", NAMESPACE))
+    await add_namespace(cluster.client, TEST_LABEL)
     async with contextlib.AsyncExitStack() as stack:
         plane = await stack.enter_async_context(ControlPlane(scheduler=False))
         origin = (await identity.cluster_ids(plane.client))[-1]
@@ -53,7 +56,8 @@ async def home(cluster, image):
         flags = "--target-kubeconfig", cluster.kubeconfig, "--target-namespace", NAMESPACE, "--allow-all-namespaces"
         await cli(plane.kubeconfig, "join", "real", "--label", "name=real", *flags)
 
-        tenant = await bare_tenant(plane, NAMESPACE)
+        await add_namespace(plane.client, names.ENABLED_LABEL)
+        tenant = Tenant(plane, NAMESPACE)
         await plane.kubectl("-n", NAMESPACE, "create", "rolebinding", "user", "--clusterrole=edit", "--user=user")
         containers = [
             builders.container(name, image=image, imagePullPolicy="IfNotPresent", command=["sh", "-c", script])
@@ -139,7 +143,6 @@ async def test_a_client_librarys_websocket_is_passed_through(home):
     ):
         await socket.send_bytes(b"\0" + data)
         messages = [message.data async for message in socket]
-    assert (
-        b"".join(each[1:] for each in messages if each[0] == 1).split()[0].decode() == hashlib.sha256(data).hexdigest()
-    )
+    stdout = b"".join(each[1:] for each in messages if each[0] == 1)
+    assert stdout.split()[0].decode() == hashlib.sha256(data).hexdigest()
     assert b'"Success"' in messages[-1]

@@ -129,7 +129,7 @@ def refusal(cluster: str, route: calls.Route, error: Exception) -> web.HTTPExcep
     if route.upgrades and error.reason == "Forbidden" and not errors.is_admission_denial(error):
         return web.HTTPBadRequest(
             text=f"cluster {cluster} has not granted podgate pods/{route.subresource}; "
-            f"its admin can join it again with `podgate join --allow-exec`"
+            f"an admin can run `podgate join --allow-exec`, with the other flags of its last join"
         )
     return web.HTTPBadRequest(text=f"{cluster}: {error}")
 
