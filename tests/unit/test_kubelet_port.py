@@ -95,7 +95,7 @@ def test_each_greedy_namespace_gets_half_of_what_is_left():
 
     for _ in range(2):  # The second time, all have been given back.
         with contextlib.ExitStack() as held:
-            assert [take_all(namespace) for namespace in "abcdefghij"] == [128, 64, 32, 16, 8, 4, 2, 1, 1, 0]
+            assert [take_all(namespace) for namespace in "abcdefghi"] == [64, 32, 16, 8, 4, 2, 1, 1, 0]
 
 
 async def test_a_namespace_with_many_streams_moves_no_more_than_one_with_a_single_stream():

@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import socket
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import aiohttp
 from aiohttp import web
@@ -27,6 +27,7 @@ IDLE_SECONDS = 4 * 3600
 OUTAGE_SECONDS = 30
 """For how long a stream stays open while its cluster is not connected."""
 _CHECK_SECONDS = 1
+_BUFFER = 2**16
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
 
 
@@ -74,8 +75,8 @@ class Relay:
         ):
             deadline.reschedule(None)
             transport = source.connection.transport if source.connection else None
-            _keep_alive(transport)
-            _keep_alive(request.transport)
+            _tune(transport)
+            _tune(request.transport)
             try:
                 await (self._upgrade(source) if route.upgrades else self._send_log(source))
             finally:
@@ -85,7 +86,7 @@ class Relay:
     async def _send_log(self, source: aiohttp.ClientResponse) -> None:
         self._response.content_type = "text/plain"
         await self._response.prepare(self._request)
-        async for chunk in source.content.iter_any():
+        async for chunk in source.content.iter_chunked(_BUFFER):
             await self._response.write(chunk)
             await self._pace()
         await self._response.write_eof()
@@ -139,9 +140,11 @@ def abort(transport: asyncio.Transport | None) -> None:
         transport.abort()
 
 
-def _keep_alive(transport: asyncio.Transport | None) -> None:
-    """Have the kernel notice a peer that vanished during a silent stream, and keep a NAT from forgetting it."""
+def _tune(transport: asyncio.Transport | None) -> None:
+    """Shrink a TLS connection's buffers, and have the kernel notice a peer that vanishes during a silent stream."""
     if transport and not transport.is_closing() and (connection := transport.get_extra_info("socket")):
+        transport.set_write_buffer_limits(_BUFFER)
+        cast(Any, transport).set_read_buffer_limits(_BUFFER)
         with contextlib.suppress(OSError, AttributeError):  # Not every system has these options.
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             for option, value in _KEEPALIVE.items():

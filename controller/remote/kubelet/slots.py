@@ -5,7 +5,8 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
-MOST_STREAMS = 256
+MOST_STREAMS = 128
+"""A busy stream takes about 2 MiB of buffers, and the controller's pod has 1 GiB."""
 
 
 class TooManyStreams(Exception):
