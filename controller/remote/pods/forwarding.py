@@ -28,7 +28,10 @@ def patch(wanted: Json, delegate: Json) -> Json | None:
     A delegate without a sound annotation gets only that. Its images may have been rewritten, and must not restart.
     """
     text, earlier = record(wanted), dig(delegate, "metadata", "annotations", names.FORWARDED_ANNOTATION)
-    if text == earlier:
+    # What follows a pod selects it by this label, which a delegate from before `spec.follow` was set lacks.
+    home = dig(wanted, "metadata", "labels", names.SOURCE_NAMESPACE_LABEL)
+    is_labelled = home in (None, dig(delegate, "metadata", "labels", names.SOURCE_NAMESPACE_LABEL))
+    if text == earlier and is_labelled:
         return None
     editable = _editable(wanted)
     given = _read(earlier, editable) or json.loads(text)
@@ -38,6 +41,7 @@ def patch(wanted: Json, delegate: Json) -> Json | None:
     }
     metadata = {part: dict.fromkeys(given[part].keys() - editable[part].keys()) | changed[part] for part in _SECTIONS}
     metadata["annotations"][names.FORWARDED_ANNOTATION] = text
+    metadata["labels"] |= {} if is_labelled else {names.SOURCE_NAMESPACE_LABEL: home}
     spec = changed["spec"] | {
         part: [{"name": name, "image": image} for name, image in changed[part].items()]
         for part in _CONTAINERS

@@ -12,7 +12,7 @@ from podgate.controller.queue.queue import Queue
 from podgate.controller.quota.fit import Shortfall
 from podgate.controller.quota.kept import Stage
 from podgate.controller.quota.result import Admit, Wait
-from podgate.controller.scheduler.preemption import messages, protection
+from podgate.controller.scheduler.preemption import messages, protection, surges
 from podgate.controller.scheduler.preemption.plans import Plan, Plans
 from podgate.controller.scheduler.preemption.search import Choice, NoChoice, Search, Waiter
 from podgate.controller.scheduler.preemption.shields import Spared
@@ -59,9 +59,10 @@ class Preemptions:
             return result
         if objection := self._objection(lane, result):
             return objection
-        if isinstance(result, Admit):
-            return protection.claim_objection(self._cache, self._sharing, demand) or result
-        return self._plan(lane, result)
+        if isinstance(result, Wait):
+            return self._plan(lane, result)
+        surge = surges.objection(self._cache, self.plans, demand.namespace) if result.surges else None
+        return protection.claim_objection(self._cache, self._sharing, demand) or surge or result
 
     def give_up(self, plan: Plan, uids: Iterable[str], message: str) -> None:
         """End a plan whose victims cannot be evicted, and have the next plans do without those for a time."""
