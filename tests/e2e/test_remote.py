@@ -14,8 +14,6 @@ import aiohttp
 import pytest
 
 from podgate.api import names
-from podgate.cli.join import objects as join_objects
-from podgate.cli.join import rights
 from podgate.kube import identity, resources
 from podgate.kube.session import new_session
 from podgate.sandbox.control_plane import ControlPlane
@@ -53,8 +51,9 @@ async def home(cluster, image):
         kinds = "clusterrolebindings,clusterroles,secrets,serviceaccounts"
         stack.push_async_callback(cluster.kubectl, "delete", "-A", kinds, "-l", f"{names.JOINED_LABEL}={origin}")
         await stack.enter_async_context(Instance(plane.kubeconfig, plane.directory))
-        flags = "--target-kubeconfig", cluster.kubeconfig, "--target-namespace", NAMESPACE, "--allow-all-namespaces"
-        await cli(plane.kubeconfig, "join", "real", "--label", "name=real", *flags)
+        join = ["join", "real", "--label", "name=real", "--target-kubeconfig", cluster.kubeconfig]
+        join += ["--target-namespace", NAMESPACE, "--allow-all-namespaces"]
+        await cli(plane.kubeconfig, *join)
 
         await add_namespace(plane.client, names.ENABLED_LABEL)
         tenant = Tenant(plane, NAMESPACE)
@@ -70,8 +69,7 @@ async def home(cluster, image):
         kubectl = Kubectl(plane.binaries / "kubectl", *flags, "-n", NAMESPACE)
 
         assert "`podgate join --allow-exec`" in await kubectl.error("exec", "p", "--", "true")
-        for body in join_objects.account(origin, [NAMESPACE], rights.Grants(exec=True)):
-            await cluster.client.apply(body)
+        await cli(plane.kubeconfig, *join, "--allow-exec")
 
         async def is_granted():
             return (await kubectl("exec", "p", "--", "true")).returncode == 0
