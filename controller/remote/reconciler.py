@@ -15,6 +15,7 @@ from podgate.controller.cache.pods import is_source
 from podgate.controller.remote.clusters.registry import RemoteClusters
 from podgate.controller.remote.clusters.remote_cluster import RemoteCluster
 from podgate.controller.remote.delegate import source_uid
+from podgate.controller.remote.dry_run import DelegateDryRun
 from podgate.controller.remote.events.false_warnings import FalseWarnings
 from podgate.controller.remote.events.of_delegates import DelegateEvents
 from podgate.controller.remote.follow.copies import Copies
@@ -55,6 +56,7 @@ async def serve(
     options: Options,
     may_write: Callable[[], bool],
     progress: ResourceProgress | None = None,
+    dry_run: DelegateDryRun | None = None,
 ) -> None:
     """Run the kubelet port and the reconciler. Each starts afresh after a failure, while the other goes on."""
     service: RemoteReconciler | None = None
@@ -78,6 +80,8 @@ async def serve(
         nonlocal service
         await bind_tried.wait()  # The virtual nodes publish the logs port, which is known only then if the option is 0.
         service = RemoteReconciler(client, cache, listers, options._replace(logs_port=port), may_write, progress)
+        if dry_run:
+            dry_run.remotes = service.remotes
         await service.run()
 
     await tasks.race(supervise("logs relay", relay_logs), supervise("remote clusters", reconcile))
@@ -128,6 +132,10 @@ class RemoteReconciler:
         ):
             self._add_all()
             await tasks.race(*(part.run() for part in parts), self._run_queues())
+
+    @property
+    def remotes(self) -> RemoteClusters:
+        return self._remotes
 
     @property
     def has_clusters(self) -> bool:

@@ -30,9 +30,7 @@ async def find(remote: RemoteCluster, source: Source, record: Delegate) -> Json 
 
 async def create(remote: RemoteCluster, source: Source, record: Delegate) -> Json:
     """Create the delegate behind its gate, or find that an earlier try has. Raises `Refused` if the target will not."""
-    body = delegate.build(source.body, remote.spec, remote.origin, record.name, record.namespace)
-    body["metadata"]["annotations"][names.FORWARDED_ANNOTATION] = forwarding.record(body)
-    body["metadata"]["ownerReferences"] = [_owner(remote)]
+    body = to_create(remote, source.body, record.name, record.namespace)
     try:
         stored = await remote.client.create(PODS, body, resend=False)
     except errors.ApiError as error:
@@ -42,10 +40,21 @@ async def create(remote: RemoteCluster, source: Source, record: Delegate) -> Jso
                 await _make_way(remote, record.namespace, error)
             raise _refusal(error) from error
         stored = earlier
+    check_is_whole(body, stored)
+    return stored
+
+
+def to_create(remote: RemoteCluster, source: Json, name: str, namespace: str) -> Json:
+    body = delegate.build(source, remote.spec, remote.origin, name, namespace)
+    body["metadata"]["annotations"][names.FORWARDED_ANNOTATION] = forwarding.record(body)
+    body["metadata"]["ownerReferences"] = [_owner(remote)]
+    return body
+
+
+def check_is_whole(body: Json, stored: Json) -> None:
     if lost := losses.between(body["spec"], stored["spec"]):
         fix = "send the pod to a cluster that supports that, or do without it"
         raise delegate.Refused(f"it dropped {words.some(lost)} from the pod; {fix}")
-    return stored
 
 
 async def forward_edits(remote: RemoteCluster, source: Source, pod: Json) -> Json:
@@ -110,7 +119,7 @@ def _owner(remote: RemoteCluster) -> Json:
 
 async def _make_way(remote: RemoteCluster, namespace: str, error: errors.ApiError) -> None:
     """Create the namespace if that is what a delegate lacks. Raise an error that is no refusal while it is made."""
-    if isinstance(error, errors.NotFound) and error.details.get("kind") == NAMESPACES.plural:
+    if errors.is_namespace_missing(error):
         labels = {names.ORIGIN_LABEL: remote.origin}
         try:
             await remote.client.create(NAMESPACES, {"metadata": {"name": namespace, "labels": labels}})

@@ -6,7 +6,8 @@ import yaml
 
 from podgate.kube import resources
 from podgate.sandbox.waiting import eventually
-from tests import builders
+from tests import builders, network_builders
+from tests.cluster.helpers import status_of
 from tests.cluster.rollouts import CLASSES, Class, watching
 
 
@@ -24,6 +25,43 @@ async def test_a_deployment_moves_from_one_remote_cluster_to_another(tenant, joi
         assert (watch.fewest_ready, len(await new.delegates())) == (1, 2)
     finally:
         await tenant.client.delete(CLASSES, policy.name)
+
+
+async def test_no_pod_is_evicted_for_a_cluster_that_would_refuse_its_replacement(tenant, join, east, west, client):
+    old, new = await join(east, labels={"region": "east"}), await join(west, labels={"region": "west"})
+    policy, absent = Class(tenant), f"{tenant.namespace}-absent"
+    quota = {"metadata": builders.metadata("none", tenant.namespace), "spec": {"hard": {"pods": "0"}}}
+    await west.client.create(resources.RESOURCE_QUOTAS, quota)
+    full = {"status": {"hard": {"pods": "0"}, "used": {"pods": "0"}}}
+    await west.client.patch(resources.RESOURCE_QUOTAS, "none", full, tenant.namespace, subresource="status")
+    try:
+        await policy.put("east")
+        await policy.deploy(2)
+        async with watching(tenant) as watch:
+            await new.change(namespaces={tenant.namespace: absent})
+            await policy.put("west", rollout={"evict": True})
+            await policy.says("NoClusterForReplacement", f'west: it would refuse the pod: namespaces "{absent}" not')
+            await new.change(namespaces=None)
+            await policy.says("NoClusterForReplacement", "west: it would refuse the pod", "exceeded quota: none")
+            for api in (client, west.client):
+                await api.apply(network_builders.policy(namespace=tenant.namespace))
+            await new.change(follow=["NetworkPolicies"])
+            await status_of(client, resources.TARGET_CLUSTERS, "west", Ready="True")
+            await west.client.delete(resources.RESOURCE_QUOTAS, "none", tenant.namespace)
+            await policy.says("NoClusterForReplacement", "closed in the target is not podgate's copy")
+            assert not watch.left and not await new.delegates()
+
+            await west.client.delete(resources.NETWORK_POLICIES, "closed", tenant.namespace)
+            await watch.until(west=2)
+
+            old.namespace = absent
+            await old.change(namespaces={tenant.namespace: absent}, createNamespaces=True)
+            await policy.put("east", rollout={"evict": True})
+            await eventually(lambda: east.client.find(resources.NAMESPACES, absent))
+            await east.client.create(resources.SERVICE_ACCOUNTS, {"metadata": builders.metadata("default", absent)})
+            await watch.until(east=2)
+    finally:
+        await client.delete(CLASSES, policy.name)
 
 
 async def test_undo_of_both_lines_is_one_edit_and_history_shows_no_secret(tenant, join, east, client):
