@@ -130,7 +130,7 @@ def refusal(cluster: str, route: calls.Route, error: Exception) -> web.HTTPExcep
     if route.upgrades and error.reason == "Forbidden" and not errors.is_admission_denial(error):
         return web.HTTPBadRequest(
             text=f"cluster {cluster} has not granted podgate pods/{route.subresource}; "
-            f"an admin can run `podgate join --allow-exec`, with the other flags of its last join"
+            "an admin can run `podgate join --allow-exec`, with --keep so that it takes nothing away"
         )
     return web.HTTPBadRequest(text=f"{cluster}: {error}")
 
