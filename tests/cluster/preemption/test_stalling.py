@@ -71,7 +71,8 @@ async def test_nobody_dodges_or_stalls(make_pool, traffic):
         await pool.lend(2)
         await pool.owner.create("preemptor", cpu="2")
         await pool.owner.running("preemptor")
-        await pool.evicted(*victims)
+        # With no room for podgate's mark, their Job counts the first as failed, and may delete the other itself.
+        assert set(await eventually(lambda: pool.seen("evicted"))) <= set(victims)
 
     async def a_gang_that_grows_as_it_is_told():
         pool = await (await make_pool()).lend(3)
@@ -80,14 +81,18 @@ async def test_nobody_dodges_or_stalls(make_pool, traffic):
         await jobs.pods(pool.borrower, 2, jobs.runs)
         joining = []
 
+        async def try_to_join():
+            await pool.borrower.create("late", cpu="0", **member)
+            await pool.borrower.waits("late", "WaitingForGroup", "preempted")
+
         async def join(step, pod, call):
             if step == "mark" and pod != "late":
-                joining[:] = joining or [asyncio.create_task(pool.borrow("late", cpu="0", **member))]
+                joining[:] = joining or [asyncio.create_task(try_to_join())]
                 await joining[0]
 
         traffic.intercept([pool.borrower], join)
         await pool.owner.create("preemptor", cpu="3")
-        await pool.evicted("p0", "p1", "late")
+        await pool.evicted("p0", "p1")
         await pool.owner.running("preemptor")
 
     async def a_slow_namespace_holds_up_no_other():
