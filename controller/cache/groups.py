@@ -53,8 +53,8 @@ class Membership(NamedTuple):
     owner_uid: str | None = None
     notice: Notice | None = None
     """For a member that runs, and is to be evicted."""
-    bound_in: Release | None = None
-    """For a member that has had a node in a remote cluster, even if it has ended since."""
+    is_bound: bool = False
+    """Whether it has a release, and a node in a remote cluster."""
     withdrawal: Withdrawal | None = None
     """For a member that waits again."""
 
@@ -80,7 +80,7 @@ class Group:
     notices: Counter[int] = field(default_factory=Counter)
     """How many running members have been given notice, by the notice's `members`."""
     bound: Counter[Release] = field(default_factory=Counter)
-    """How many members of each release have had a node in a remote cluster."""
+    """How many members of each release run in a remote cluster, or have succeeded there."""
     _withdrawals: Counter[Withdrawal] = field(default_factory=Counter)
     _unwanted: int = 0
     """How many of its lost members are no loss, since their owner has been scaled down."""
@@ -125,9 +125,12 @@ class Group:
         done = self._done_in(release).count
         return 1 if self._succeeded[release] + done > size else size - (self._succeeded.total() + done) % size
 
+    def has_success(self, release: Release) -> bool:
+        return release in self._succeeded
+
     def withdrawal(self, release: Release) -> str | None:
         """Say why a release is being taken back, if it is. Once a member has succeeded, the others go on without it."""
-        if release in self._succeeded:
+        if self.has_success(release):
             return None
         return next((each.message for each in self._withdrawals if each.release == release), None)
 
@@ -166,8 +169,8 @@ class Group:
         sets.tally(self.successes, membership.owner_uid, times if membership.succeeded else 0)
         if membership.notice:
             sets.tally(self.notices, membership.notice.members, times)
-        if membership.bound_in:
-            sets.tally(self.bound, membership.bound_in, times)
+        if membership.is_bound and membership.release:
+            sets.tally(self.bound, membership.release, times)
         if membership.withdrawal:
             sets.tally(self._withdrawals, membership.withdrawal, times)
         if membership.starting:

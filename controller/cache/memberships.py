@@ -83,15 +83,14 @@ class Memberships:
         if not (name := release.run.name if release else self._name_of(pod)):
             return None
         membership = Membership((pod.namespace, name), workloads=pod.workloads, owner_uid=pod.owner)
-        if release and release.cluster and pod.node == names.virtual_node(release.cluster):
-            membership = membership._replace(bound_in=release)
-        elif not release and (withdrawal := _withdrawal(pod)):
-            membership = membership._replace(withdrawal=withdrawal)
-        if release and (pod.alive or pod.phase == "Succeeded"):
+        if release is None:
+            return membership._replace(withdrawal=_withdrawal(pod))
+        if pod.alive or pod.phase == "Succeeded":
             cost, starting = self._price_of(pod).cost, bool(reservation and reservation.batch)
             notice = pod.notice if pod.alive and pod.released_group else None
+            is_bound = release.cluster is not None and pod.node == names.virtual_node(release.cluster)
             return membership._replace(
-                release=release, cost=cost, starting=starting, succeeded=pod.finished, notice=notice
+                release=release, cost=cost, starting=starting, succeeded=pod.finished, notice=notice, is_bound=is_bound
             )
         return membership
 

@@ -17,7 +17,7 @@ from podgate.controller.placement import ranking
 from podgate.controller.queue import demands
 from podgate.controller.queue.lanes import Lanes, Ticket, ticket_of
 from podgate.controller.quota.result import Wait
-from podgate.core import groups, markers, quantity, words
+from podgate.core import attempts, groups, markers, quantity, words
 from podgate.core.frozen import Frozen, freeze
 from podgate.core.groups import Run
 from podgate.core.markers import By
@@ -166,8 +166,8 @@ class WaitingGroup:
             protected=any(each.demand.protected for each in batch),
             never_evicts=any(each.demand.never_evicts for each in batch),
         )
-        attempts = max(demands.gated_of(self._cache.pods[uid]).attempts.made for uid in self._ready) if placed else 0
-        demand = demand._replace(run=Run(name, len(pods), freeze(demand.cost), attempts=attempts))
+        tried = (demands.gated_of(self._cache.pods[uid]).attempts for uid in self._ready) if placed else ()
+        demand = demand._replace(run=Run(name, len(pods), freeze(demand.cost), refusals=attempts.of_group(tried)))
         if problem := ranking.too_varied(demand.placements):
             wait = Wait(Reason.INVALID_CONSTRAINTS, f"group {markers.shown(name)}: {problem}")
             demand = Demand(namespace, obstacle=wait)

@@ -1,6 +1,7 @@
 """The `attempts` annotation: a pod's tries at remote clusters. It is written when a try begins, and when it fails."""
 
 import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pydantic_core import from_json
@@ -11,6 +12,7 @@ from podgate.core import memo
 _FIRST_REST_SECONDS = 5
 _LONGEST_REST_SECONDS = 300
 _MOST_REFUSALS = 32
+_OF_GROUP = "it did not take the pod's group"
 
 
 class Refusal(NamedTuple):
@@ -44,11 +46,12 @@ class Attempts(NamedTuple):
         latest = Refusal(cluster, times, words, int(now + rest), self.spec)
         return Attempts(self.made, (*others, latest)[-_MOST_REFUSALS:])
 
+    def sharing(self, refusals: Iterable[Refusal]) -> "Attempts":
+        """Take over the refusals of the pod's group."""
+        return self._replace(refusals=_latest((*self.refusals, *refusals)))
+
     def dumps(self) -> str:
-        refusals = {
-            cluster: {"times": times, "words": words, "retryAt": retry_at, **_given(spec=spec)}
-            for cluster, times, words, retry_at, spec in self.refusals
-        }
+        refusals = refusals_to_json(self.refusals)
         latest = _given(delegateUID=self.delegate_uid, spec=self.spec, withGang=self.with_gang)
         return json.dumps({"made": self.made, "refusals": refusals, **latest}, separators=(",", ":"))
 
@@ -58,11 +61,35 @@ def read(text: str | None) -> Attempts:
     """Parse the annotation. A malformed one counts as no attempts."""
     try:
         record = from_json((text or "").encode())
-        refusals = tuple(_refusal(cluster, each) for cluster, each in record["refusals"].items())
         latest = _text(record, "delegateUID"), _text(record, "spec"), record.get("withGang") is True
-        return Attempts(_number(record["made"], 0), refusals, *latest)
+        return Attempts(_number(record["made"], 0), read_refusals(record["refusals"]), *latest)
     except (ValueError, TypeError, LookupError, AttributeError):
         return Attempts()
+
+
+def of_group(members: Iterable[Attempts]) -> tuple[Refusal, ...]:
+    """Return the refusals that any member has met, in few words, since every member stores them."""
+    return tuple(each._replace(words=_OF_GROUP) for each in _latest(one for its in members for one in its.refusals))
+
+
+def refusals_to_json(refusals: Iterable[Refusal]) -> Json:
+    return {
+        cluster: {"times": times, "words": words, "retryAt": retry_at, **_given(spec=spec)}
+        for cluster, times, words, retry_at, spec in refusals
+    }
+
+
+def read_refusals(records: Json) -> tuple[Refusal, ...]:
+    return tuple(_refusal(cluster, each) for cluster, each in records.items())
+
+
+def _latest(refusals: Iterable[Refusal]) -> tuple[Refusal, ...]:
+    """Keep one for each cluster: the first of those that count the most tries."""
+    latest: dict[str, Refusal] = {}
+    for each in refusals:
+        if each.cluster not in latest or each.times > latest[each.cluster].times:
+            latest[each.cluster] = each
+    return tuple(latest.values())[-_MOST_REFUSALS:]
 
 
 def _refusal(cluster: str, record: Json) -> Refusal:

@@ -7,7 +7,7 @@ from pydantic_core import from_json
 
 from podgate.api import names
 from podgate.api.raw import Labels
-from podgate.core import memo, times
+from podgate.core import attempts, memo, times
 from podgate.core.frozen import Frozen, freeze
 
 LARGEST = 10_000
@@ -27,22 +27,28 @@ class Run(NamedTuple):
     """The cost of all members together. None if the pods have no such annotation, as those that 0.1 released do not."""
     evicted: bool = False
     """Whether other pods were evicted for it."""
-    attempts: int = 0
-    """How often a member had been sent to a remote cluster. It tells this release from one that was withdrawn."""
+    refusals: tuple[attempts.Refusal, ...] = ()
+    """What remote clusters had said to any member, since the next withdrawal may delete that member.
+
+    It also tells this release from one that was withdrawn.
+    """
 
     def dumps(self) -> str:
-        fields = {key: value for key, value in self._asdict().items() if value or key == "cost"}
-        return json.dumps(fields, separators=(",", ":"))
+        fields = self._asdict() | {"refusals": attempts.refusals_to_json(self.refusals)}
+        given = {key: value for key, value in fields.items() if value or key == "cost"}
+        return json.dumps(given, separators=(",", ":"))
 
 
 @memo.cache(1024)
 def read_run(text: str | None) -> Run | None:
     try:
-        name, size, cost, evicted, attempts = Run(**from_json(text)) if text else Run("", 0)
-        if isinstance(name, str) and type(size) is int and size > 0 and type(attempts) is int:
+        fields = from_json(text or "")
+        refusals = attempts.read_refusals(fields.pop("refusals", {}))
+        name, size, cost, evicted, _ = Run(**fields)
+        if isinstance(name, str) and type(size) is int and size > 0:
             is_sound = all(type(amount) is int for amount in (cost or {}).values())
-            return Run(name, size, freeze(cost) if cost and is_sound else None, evicted is True, attempts)
-    except (ValueError, TypeError, AttributeError):
+            return Run(name, size, freeze(cost) if cost and is_sound else None, evicted is True, refusals)
+    except (ValueError, TypeError, LookupError, AttributeError):
         pass
     return None
 

@@ -63,8 +63,8 @@ class Gangs:
         release = source.release
         if release is None or self.withdrawal(source):
             return release is not None
-        is_founder = source.attempts.with_gang or self.is_gathering(source)
-        return is_founder and self._group(source).bound[release] < release.run.size
+        group, is_founder = self._group(source), source.attempts.with_gang or self.is_gathering(source)
+        return is_founder and group.bound[release] < release.run.size and not group.has_success(release)
 
     def note_ready(self, source: Source) -> None:
         if (gang := self._join(source)) and (release := source.release) and source.uid not in gang.ready:

@@ -94,7 +94,8 @@ def queued_again(source: Source, message: str, now: float, *, with_gang: bool = 
     `with_gang` leaves the record of its group's release on it, which has the other members withdrawn too.
     """
     of_group = () if with_gang else (names.GROUP_RUN_ANNOTATION, names.GROUP_CUTOFF_ANNOTATION)
-    record = source.attempts.refused(source.cluster, message, now).dumps()
+    shared = source.release.run.refusals if with_gang and source.release else ()
+    record = source.attempts.sharing(shared).refused(source.cluster, message, now).dumps()
     cleared = {
         "labels": {names.CLUSTER_LABEL: None},
         "annotations": {
