@@ -1,11 +1,13 @@
 """What a target drops from a delegate, and which edits of its source it is given."""
 
 import copy
+from types import SimpleNamespace
 
 import pytest
 
 from podgate.api import names
-from podgate.controller.remote.pods import forwarding, losses
+from podgate.api.cluster import TargetClusterSpec
+from podgate.controller.remote.pods import delegate_writes, forwarding, losses, source_pods
 from tests.builders import container, pod
 
 SIDECAR = container("proxy")
@@ -34,7 +36,8 @@ def main(**fields):
             {"volumes": [{"name": "v", "emptyDir": {}}]},
             ["spec.volumes[v].image"],
         ),
-        ({"tolerations": [GPU]}, {"tolerations": [SPOT, GPU]}, []),
+        ({"tolerations": [GPU]}, {"tolerations": [{"operator": "Exists"}]}, []),
+        ({"securityContext": {"seLinuxChangePolicy": "Recursive"}}, {"securityContext": {}}, []),
         ({"nodeSelector": {"a": "1", "b": "2"}}, {"nodeSelector": {"a": "1"}}, ["spec.nodeSelector.b"]),
     ],
 )
@@ -81,3 +84,31 @@ def test_the_seconds_that_a_bound_source_loses_are_no_edit():
 def test_a_delegate_with_no_sound_record_gets_one_and_is_not_restarted(text):
     delegate = pod(annotations={names.FORWARDED_ANNOTATION: text} if text else None, **main(image="mirror"))
     assert changes(pod(labels={"a": "1"}), delegate) == {}
+
+
+def remote(**spec):
+    return SimpleNamespace(spec=TargetClusterSpec.model_validate(spec), origin="origin", ids=("id",))
+
+
+def sent(target, **fields):
+    """Return a source as its binding leaves it, and the delegate that it was given before."""
+    body = pod(namespace="a", **fields)
+    body["metadata"] |= {"uid": "uid", "resourceVersion": "1"}
+    made = delegate_writes.to_create(target, body, "p-1", "a")
+    made["metadata"] |= {"uid": "theirs", "resourceVersion": "1"}
+    body["spec"] |= source_pods.pinned(source_pods.read(body))["spec"]
+    return source_pods.read(body), made
+
+
+@pytest.mark.parametrize("key", [None, "node.kubernetes.io/unreachable"])
+@pytest.mark.parametrize("seconds", [30, 300])
+async def test_binding_a_source_costs_its_delegate_no_write(key, seconds):
+    toleration = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
+    source, made = sent(remote(), tolerations=[toleration | ({"key": key} if key else {})])
+    assert await delegate_writes.forward_edits(remote(), source, made) is made
+
+
+async def test_a_mapping_that_is_taken_away_is_no_refused_edit():
+    volume = {"name": "login", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
+    source, made = sent(remote(serviceAccounts={"a/default": "theirs"}), volumes=[volume])
+    assert await delegate_writes.forward_edits(remote(), source, made) is made

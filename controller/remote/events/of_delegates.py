@@ -80,7 +80,7 @@ class DelegateEvents:
             return
         body = self._sources.pods.get(source_uid(delegate))
         source = source_pods.read(body) if body else None
-        if source and (source.cluster, source.attempts.delegate_uid) == (remote.name, about.get("uid")):
+        if source and (source.cluster, source.attempts.delegate_uid) == (remote.name, about.get("uid", "")):
             self._backlog.add(source, event)
 
 

@@ -60,7 +60,8 @@ def check_is_whole(body: Json, stored: Json) -> None:
 async def forward_edits(remote: RemoteCluster, source: Source, pod: Json) -> Json:
     """Give the delegate what has been edited on its source, and return it. Raises `Refused`."""
     namespace, name, _ = Ref.of(pod)
-    patch = forwarding.patch(delegate.build(source.body, remote.spec, remote.origin, name, namespace), pod)
+    wanted = delegate.build(forwarding.editable_part(source.body), remote.spec, remote.origin, name, namespace)
+    patch = forwarding.patch(wanted, pod)
     if patch and not owners.controller_of(pod["metadata"]):  # An earlier release has made it.
         patch["metadata"]["ownerReferences"] = [_owner(remote)]
     try:

@@ -16,6 +16,15 @@ _CONTAINERS = ("initContainers", "containers")
 _DEADLINE = "activeDeadlineSeconds"
 
 
+def editable_part(source: Json) -> Json:
+    """Return the source with only what can be edited. The rest may need a mapping that is gone by now."""
+    spec = source["spec"]
+    kept = {field: spec[field] for field in (_DEADLINE, "tolerations") if field in spec}
+    for part in _CONTAINERS:
+        kept[part] = [{"name": each["name"], "image": each.get("image")} for each in spec.get(part) or ()]
+    return source | {"spec": kept}
+
+
 def record(wanted: Json) -> str:
     """Return the annotation for a delegate as `delegate.build` made it."""
     digests = {part: {key: _digest(value) for key, value in its.items()} for part, its in _editable(wanted).items()}
@@ -34,12 +43,15 @@ def patch(wanted: Json, delegate: Json) -> Json | None:
     if text == earlier and is_labelled:
         return None
     editable = _editable(wanted)
-    given = _read(earlier, editable) or json.loads(text)
+    recorded = _read(earlier, editable)
+    given = recorded or json.loads(text)
     changed = {
         part: {key: value for key, value in its.items() if given[part].get(key) != _digest(value)}
         for part, its in editable.items()
     }
     metadata = {part: dict.fromkeys(given[part].keys() - editable[part].keys()) | changed[part] for part in _SECTIONS}
+    if recorded and is_labelled and not any((*metadata.values(), *changed.values())):
+        return None  # It only lacks a toleration, as after its binding. No pod can lose one.
     metadata["annotations"][names.FORWARDED_ANNOTATION] = text
     metadata["labels"] |= {} if is_labelled else {names.SOURCE_NAMESPACE_LABEL: home}
     spec = changed["spec"] | {

@@ -29,6 +29,7 @@ from podgate.kube.client import Client, Patch
 from podgate.kube.resources import PODS
 
 _LONGEST_MESSAGE = 600
+_MOST_PLACES = 10_000
 
 
 class BindingRefused(Refused):
@@ -50,7 +51,7 @@ class Home:
         It prevents a second bind.
         """
         self._allows_binding: dict[tuple[str, str], bool] = {}
-        """By namespace and cluster. False once a source there has been refused."""
+        """By namespace and cluster. False once a source there has been refused. Only the latest are kept."""
 
     @property
     def kubernetes_minor(self) -> int | None:
@@ -115,7 +116,7 @@ class Home:
             except errors.KubeError as error:
                 if not errors.is_stale(error):  # A pod that is gated passes admission, and then gets a conflict.
                     raise
-        self._allows_binding.setdefault(place, True)
+        self._note(place, allows=self._allows_binding.get(place, True))
 
     async def bind(self, source: Source, delegate: Json | None = None) -> None:
         """Raises `BindingRefused`."""
@@ -180,6 +181,11 @@ class Home:
         binding = {"metadata": {"name": source.name, "uid": source.uid}, "target": target}
         await self._client.request("POST", PODS.path(source.namespace, source.name, "binding"), binding, params=params)
 
+    def _note(self, place: tuple[str, str], *, allows: bool) -> None:
+        self._allows_binding[place] = allows
+        if len(self._allows_binding) > _MOST_PLACES:  # Namespaces come and go.
+            del self._allows_binding[next(iter(self._allows_binding))]
+
     @contextlib.contextmanager
     def _noting_refusal(self, source: Source) -> Iterator[None]:
         try:
@@ -187,7 +193,7 @@ class Home:
         except errors.KubeError as error:
             if not errors.is_refusal(error):
                 raise
-            self._allows_binding[source.namespace, source.cluster] = False
+            self._note((source.namespace, source.cluster), allows=False)
             raise BindingRefused(error) from None
 
     async def _patch(

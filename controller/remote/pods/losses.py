@@ -11,10 +11,12 @@ _DEFAULTS = {
     "hostUsers": True,
     "procMount": "Default",
     "recursiveReadOnly": "Disabled",
+    "seLinuxChangePolicy": "Recursive",
     "supplementalGroupsPolicy": "Merge",
 }
 """A cluster without the field behaves like this."""
-_UNUSED = ("resizePolicy", "schedulingGates")
+_NOT_COMPARED = ("resizePolicy", "schedulingGates", "tolerations")
+"""A delegate is never resized. Admission for a RuntimeClass removes each toleration that a wider one covers."""
 _REWRITTEN = ("livenessProbe", "readinessProbe", "startupProbe")
 """A service mesh replaces a probe's action with one that asks its proxy."""
 
@@ -30,7 +32,7 @@ def _lost(path: str, sent: object, stored: object) -> Iterator[str]:
             yield path
     elif isinstance(sent, dict) and isinstance(stored, dict):
         for field, value in sent.items():
-            is_harmless = field in _UNUSED or (field in _DEFAULTS and value == _DEFAULTS[field])
+            is_harmless = field in _NOT_COMPARED or (field in _DEFAULTS and value == _DEFAULTS[field])
             if not (is_harmless or (field in _REWRITTEN and field in stored)):
                 yield from _lost(f"{path}.{field}", value, stored.get(field))
     elif isinstance(sent, list) and isinstance(stored, list):

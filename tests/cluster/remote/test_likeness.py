@@ -58,6 +58,19 @@ async def test_a_target_with_its_own_controllers_loses_no_field_adopts_no_delega
     await target.client.delete(resources.REPLICA_SETS, "app", target.namespace)
 
 
+async def test_a_toleration_that_the_targets_admission_merges_away_is_no_loss(tenant, join, east):
+    target = await join(east)
+    path, name = "/apis/node.k8s.io/v1/runtimeclasses", tenant.namespace
+    wider = {"scheduling": {"tolerations": [{"key": "gpu", "operator": "Exists"}]}}
+    async with contextlib.AsyncExitStack() as cleanup:
+        for client, own in ((tenant.client, {}), (target.client, wider)):
+            await client.request("POST", path, {"metadata": {"name": name}, "handler": "runc", **own})
+            cleanup.push_async_callback(client.request, "DELETE", f"{path}/{name}")
+        await tenant.create(runtimeClassName=name, tolerations=[{"key": "gpu", "value": "a"}], **wanting())
+        delegate = await target.delegate(await tenant.running("p"))
+    assert [each.get("value") for each in delegate["spec"]["tolerations"] if each["key"] == "gpu"] == [None]
+
+
 async def test_a_source_terminates_with_its_delegate_and_is_replaced_meanwhile(tenant, join, east):
     target = await join(east)
     stuck = wanting(annotations={IGNORE_STOP_ANNOTATION: "true"})
