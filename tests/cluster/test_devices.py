@@ -211,7 +211,12 @@ async def a_resource_quota_on_devices_is_reported_and_an_owned_one_loses_the_key
     await team.quota_shows(NativeOverlap="False")
     theirs = {"metadata": builders.metadata("theirs", team.namespace), "spec": {"hard": {dra.key("nic"): "1"}}}
     await team.client.create(resources.RESOURCE_QUOTAS, theirs)
-    advice = condition(await team.quota_shows(NativeOverlap="True"), "NativeOverlap")["message"]
+
+    async def about_theirs():
+        said = condition(await team.quota_shows(NativeOverlap="True"), "NativeOverlap")["message"]
+        return "/theirs" in said and said
+
+    advice = await eventually(about_theirs)
     assert "can deadlock" in advice and f"cap {dra.key('nic')} in a PodQuota" in advice
     assert advice.partition("; ")[0] in (await cli(team.plane.kubeconfig, "doctor", check=False)).stdout
 

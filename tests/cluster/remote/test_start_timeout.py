@@ -4,7 +4,6 @@ from podgate.api import names
 from podgate.kube import resources
 from podgate.sandbox.waiting import eventually
 from tests.cluster import jobs
-from tests.cluster.helpers import message
 from tests.cluster.remote.targets import wanting
 from tests.monitoring import Scrape
 
@@ -26,6 +25,8 @@ async def test_it_is_reported_and_then_evicted_from_both_clusters(podgate, tenan
     await eventually(lambda: shows("ImagePull"))
 
     await settings(startTimeoutSeconds=2)
-    await jobs.pods(tenant, 1, lambda it: message(it).startswith("BackingOff: "), but=[pod])
+    await jobs.pods(tenant, 1, lambda _: True, but=[pod])
+    back_offs = f"podgate.dev/backoff={tenant.namespace}"  # The new pod says so too briefly to wait for that.
+    assert await tenant.client.items(resources.CONTROLLER_REVISIONS, names.NAMESPACE, labels=back_offs)
     await target.emptied(pod)
     assert not (await tenant.client.get(resources.JOBS, "job", tenant.namespace))["status"].get("failed")
