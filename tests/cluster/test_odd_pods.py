@@ -139,7 +139,14 @@ async def test_any_pod_level_amount_is_enough_for_both(tenant):
 
 async def test_odd_pods_are_charged_as_by_a_resource_quota_and_the_commands_explain_them(tenant):
     rng = Random(3)
-    for number in range(60):
+    # Two plain pods, so that each quota counts something whatever the random ones are.
+    limits = {"cpu": "1", "memory": "1Mi", "ephemeral-storage": "1Mi", "example.com/gpu": "1"}
+    term = {"topologyKey": "zone", "namespaceSelector": {}}
+    across = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    sized = [builders.container(resources={"limits": limits})]
+    await tenant.create("sized", containers=sized, affinity=across, activeDeadlineSeconds=3600, **NEVER_SCHEDULED)
+    await tenant.create("best-effort", **NEVER_SCHEDULED)
+    for number in range(58):
         body = odd.pod(rng, f"p{number}")
         body["metadata"]["namespace"] = tenant.namespace
         await tenant.client.create(resources.PODS, body)
