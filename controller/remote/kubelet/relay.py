@@ -55,7 +55,8 @@ class Relay:
             await tasks.race(self._relay(), self._until_stale())
         except (errors.KubeError, TimeoutError) as error:
             if not self._response.prepared:
-                raise refusal(self._destination.remote.name, self._route, error) from error
+                remote, _, namespace, pod = self._destination
+                raise refusal(remote.name, self._route, error, f"{namespace}/{pod}") from error
         finally:
             if self._response.prepared and (self._route.upgrades or not self._is_whole):
                 abort(self._request.transport)  # A clean end would pass for the end of the log.
@@ -123,13 +124,14 @@ class Relay:
                 return
 
 
-def refusal(cluster: str, route: calls.Route, error: Exception) -> web.HTTPException:
+def refusal(cluster: str, route: calls.Route, error: Exception, delegate: str = "") -> web.HTTPException:
     """Tell the user why the target did not open a stream."""
     if not isinstance(error, errors.ApiError) or error.status >= 500:
         return web.HTTPInternalServerError(text=f"{cluster}: {str(error) or 'it did not answer'}")
     if route.upgrades and error.reason == "Forbidden" and not errors.is_admission_denial(error):
         return web.HTTPBadRequest(
             text=f"cluster {cluster} has not granted podgate pods/{route.subresource}; "
+            f"use its pod {delegate} there, or "
             "an admin can run `podgate join --allow-exec`, with --keep so that it takes nothing away"
         )
     return web.HTTPBadRequest(text=f"{cluster}: {error}")
