@@ -1,7 +1,6 @@
 """`kill -9` at each step of the protocol. Each pool is stopped at its own write, and then one kill serves them all."""
 
 import asyncio
-from collections import Counter
 from typing import NamedTuple
 
 from podgate.core import times
@@ -41,7 +40,8 @@ class Scenario:
     def __init__(self, stop, kind, killed):
         self.stop, self.kind = stop, kind
         self._killed = killed
-        self._writes = Counter()
+        self._landed = 0
+        self._one_at_a_time = asyncio.Lock()
         self._is_frozen = False
 
     async def arrange(self, make_pool):
@@ -60,11 +60,11 @@ class Scenario:
         await eventually(has_stopped)
 
     async def _meddle(self, step, pod, call):
-        if not self._is_frozen and step == self.stop.step:
-            self._writes[step] += 1
-            self._is_frozen = self._writes[step] >= self.stop.landed
-            if self._writes[step] <= self.stop.landed:
-                await call.land()
+        async with self._one_at_a_time:
+            if not self._is_frozen and step == self.stop.step:
+                if self._landed < self.stop.landed:  # A write that crosses with the node's is refused, and sent again.
+                    self._landed += (await call.land()).ok
+                self._is_frozen = self._landed == self.stop.landed
         if self._is_frozen:
             await self._killed.wait()
             call.drop()
