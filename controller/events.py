@@ -1,5 +1,6 @@
 """Events about pods and their owners, which `kubectl describe` shows."""
 
+import hashlib
 import logging
 from typing import Protocol
 
@@ -36,25 +37,35 @@ async def record(
     *,
     warning: bool = False,
     kind: tuple[str, str] = ("v1", "Pod"),
-    name: str | None = None,
+    identity: str | None = None,
 ) -> None:
     """Record an Event if that can be done. Nothing depends on one, so a failure is only logged.
 
-    `kind` is the subject's API version and kind. An Event with a `name` is not recorded again while it lasts.
+    `kind` is the subject's API version and kind. An Event with an `identity` is not recorded again while it lasts.
     """
-    event = manifest(pod, reason, message, warning=warning, kind=kind)
-    if name:
-        event["metadata"] = {"name": name, "namespace": pod.namespace}
+    event = manifest(pod, reason, message, warning=warning, kind=kind, identity=identity)
     try:
         await client.create(EVENTS, event)
     except errors.KubeError as error:
         log.debug("cannot record an Event for %r in %s: %r", pod.name, pod.namespace, str(error))
 
 
-def manifest(pod: Subject, reason: str, message: str, *, warning: bool, kind: tuple[str, str] = ("v1", "Pod")) -> Json:
-    now = times.now()
+def manifest(
+    pod: Subject,
+    reason: str,
+    message: str,
+    *,
+    warning: bool,
+    kind: tuple[str, str] = ("v1", "Pod"),
+    identity: str | None = None,
+) -> Json:
+    """Events of one subject with the same `identity` get the same name."""
+    now, stem = times.now(), pod.name[:50]
+    name = {"generateName": f"{stem}-"}
+    if identity:
+        name = {"name": f"{stem.rstrip('.-')}.{hashlib.sha256(identity.encode()).hexdigest()[:16]}"}
     return {
-        "metadata": {"generateName": f"{pod.name[:50]}-", "namespace": pod.namespace},
+        "metadata": {**name, "namespace": pod.namespace},
         "involvedObject": {
             "apiVersion": kind[0],
             "kind": kind[1],

@@ -1,7 +1,6 @@
 """Write the copies of delegates' Events at a bounded rate: namespaces take turns, and warnings go first."""
 
 import asyncio
-import hashlib
 import logging
 from collections import defaultdict
 
@@ -88,8 +87,7 @@ def _copy(source: Source, event: Json) -> Json:
     """Its name follows from the original's UID, so that neither a repeat nor a new leader makes a second copy."""
     reason = words.printable(str(event.get("reason") or "Unknown"))[:_LONGEST_REASON]
     message = f"{source.cluster}: {event.get('message') or ''}"
-    copy = events.manifest(source, reason, message, warning=event.get("type") == "Warning")
-    digest = hashlib.sha256(f"{source.uid}/{event['metadata']['uid']}".encode()).hexdigest()[:16]
-    copy["metadata"] = {"name": f"{source.name[:50].rstrip('-.')}.{digest}", "namespace": source.namespace}
+    identity = f"{source.uid}/{event['metadata']['uid']}"
+    copy = events.manifest(source, reason, message, warning=event.get("type") == "Warning", identity=identity)
     copy["count"] = dig(event, "series", "count") or event.get("count") or 1
     return copy

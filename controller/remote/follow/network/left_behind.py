@@ -1,6 +1,5 @@
 """The warning on a source pod that something which selects it is not in its target."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -11,12 +10,11 @@ from podgate.controller.remote import needs
 from podgate.controller.remote.follow.network.kinds import INGRESS, PLURALS, POLICY, SERVICE, Key, is_followed
 from podgate.controller.remote.follow.network.originals import Originals
 from podgate.controller.remote.follow.network.scope import Outcome, Scope, User
+from podgate.core import words
 from podgate.kube import errors
 from podgate.kube.client import Client
 
 REASON = "LeftBehind"
-
-_MOST_NAMED = 5
 
 
 class Problems:
@@ -65,11 +63,9 @@ def message(cluster: str, problems: Mapping[Key, str]) -> str:
     sharing = defaultdict(list)
     for key, why in sorted(problems.items()):
         sharing[why].append(f"{key.kind} {key.name}" if key.name else PLURALS[key.kind])
-    parts = []
-    for why, objects in sharing.items():
-        more = f" and {len(objects) - _MOST_NAMED} more" if len(objects) > _MOST_NAMED else ""
-        parts.append(f"{', '.join(objects[:_MOST_NAMED])}{more} did not follow the pod to {cluster}: {why}")
-    return ". ".join(parts)
+    return ". ".join(
+        f"{words.some(named)} did not follow the pod to {cluster}: {why}" for why, named in sharing.items()
+    )
 
 
 async def warn(client: Client, user: User, cluster: str, problems: Mapping[Key, str]) -> bool:
@@ -80,7 +76,6 @@ async def warn(client: Client, user: User, cluster: str, problems: Mapping[Key, 
     if problems.keys() <= user.warned_of:
         return False
     user.warned_of |= problems.keys()
-    subject = " ".join([user.uid, cluster, *(f"{kind}/{name}" for kind, name in sorted(problems))])
-    name = f"{user.name[:50].rstrip('.-')}.{hashlib.sha256(subject.encode()).hexdigest()[:16]}"
-    await events.record(client, user, REASON, message(cluster, problems), warning=True, name=name)
+    identity = " ".join([user.uid, cluster, *(f"{kind}/{name}" for kind, name in sorted(problems))])
+    await events.record(client, user, REASON, message(cluster, problems), warning=True, identity=identity)
     return True
