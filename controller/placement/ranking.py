@@ -52,7 +52,6 @@ def rank(
     view = _view(fleet, [each.pod_info for each in placements], {request for request, _ in kinds}, namespace_labels)
     stays_home = next((each.stays_home for each in placements if each.stays_home), None)
     tried = {backoff for each in placements for backoff in each.backoffs}
-    times_tried = {each.cluster: each.times for each in sorted(tried, key=lambda each: each.times)}
     objections: dict[str, str] = {}
     passing: dict[Cluster, list[Fit]] = {}
     prospects: dict[Cluster, int] = {}
@@ -88,6 +87,7 @@ def rank(
     packs = any(request.resolved.strategy == "Pack" for request, _ in kinds)
     candidates.sort(key=lambda each: _order(each, prospects[each.cluster], packs))
     if tried:  # Try every cluster once before trying any again.
+        times_tried = {each.cluster: each.times for each in sorted(tried, key=lambda each: each.times)}
         candidates.sort(key=lambda each: times_tried.get(each.cluster.name, 0))
     return Ranking(candidates, objections)
 
