@@ -177,30 +177,38 @@ async def cli(kubeconfig, *arguments, check=True, stdin=None):
 
 
 @contextlib.asynccontextmanager
-async def refusing_updates(tenant, pod, words="this pod is frozen"):
-    """Put a policy in force that refuses every update of the pod of that name, as someone else's policy might."""
-    client, name = tenant.client, tenant.namespace
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}
-    check = f"request.namespace != '{name}' || !(object.metadata.name in ['{pod}', 'probe'])"
-    policy = {
-        "matchConstraints": {"resourceRules": [rule]},
-        "validations": [{"expression": check, "message": words}],
-    }
-    await tenant.create("probe", schedulingGates=[{"name": "example.com/never"}])
-    await client.create(resources.POLICIES, {"metadata": {"name": name}, "spec": policy})
-    binding = {"policyName": name, "validationActions": ["Deny"]}
-    await client.create(resources.POLICY_BINDINGS, {"metadata": {"name": name}, "spec": binding})
+async def refusing(client, namespace, operation, resource, *, unless, words, probe):
+    """Put a policy in force in a namespace, as someone else's might be. `probe` makes a request that it refuses."""
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": [operation], "resources": [resource]}
+    validation = {"expression": f"request.namespace != '{namespace}' || {unless}", "message": words}
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
+    await client.create(resources.POLICIES, {"metadata": {"name": namespace}, "spec": policy})
+    binding = {"policyName": namespace, "validationActions": ["Deny"]}
+    await client.create(resources.POLICY_BINDINGS, {"metadata": {"name": namespace}, "spec": binding})
 
     async def in_force():
         try:
-            await tenant.patch("probe", {"metadata": {"labels": {"a": "b"}}}, dry_run=True)
+            await probe()
         except errors.ApiError as error:
-            return "frozen" in str(error)
+            return errors.is_policy_denial(error, namespace)
 
     try:
         await eventually(in_force)
-        await tenant.delete("probe")
         yield
     finally:
-        await client.delete(resources.POLICY_BINDINGS, name)
-        await client.delete(resources.POLICIES, name)
+        await client.delete(resources.POLICY_BINDINGS, namespace)
+        await client.delete(resources.POLICIES, namespace)
+
+
+@contextlib.asynccontextmanager
+async def refusing_updates(tenant, pod, words="this pod is frozen"):
+    """Refuse every update of the pod of that name."""
+    check = f"!(object.metadata.name in ['{pod}', 'probe'])"
+
+    def probe():
+        return tenant.patch("probe", {"metadata": {"labels": {"a": "b"}}}, dry_run=True)
+
+    await tenant.create("probe", schedulingGates=[{"name": "example.com/never"}])
+    async with refusing(tenant.client, tenant.namespace, "UPDATE", "pods", unless=check, words=words, probe=probe):
+        await tenant.delete("probe")
+        yield

@@ -1,16 +1,15 @@
 """A pod goes to the best cluster whose own scheduler takes it, and its PodBinding says how that went."""
 
 import asyncio
-import contextlib
 
 from podgate.api import names
 from podgate.controller.remote.pods import source_pods
 from podgate.core.attempts import Attempts
-from podgate.kube import errors, resources
+from podgate.kube import resources
 from podgate.kube.client import Patch
 from podgate.sandbox.waiting import eventually
 from tests import builders
-from tests.cluster.helpers import condition, message, our_gates
+from tests.cluster.helpers import condition, message, our_gates, refusing
 from tests.cluster.remote.targets import binding_of, gone, wanting
 
 NO_SUCH_NODE = {"nodeSelector": {"disk": "ssd"}}
@@ -142,32 +141,15 @@ async def test_a_strangers_pod_with_the_delegates_name_is_left_alone(tenant, joi
     assert await target.client.get(resources.PODS, name, target.namespace) == stranger
 
 
-@contextlib.asynccontextmanager
-async def like_fargate(target):
+def like_fargate(target):
     """Have a target refuse any pod in the tenant's namespace that selects nodes."""
     client, name = target.client, target.namespace
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
-    check = f"request.namespace != '{name}' || !(has(object.spec.nodeSelector) || has(object.spec.affinity))"
-    policy = {
-        "matchConstraints": {"resourceRules": [rule]},
-        "validations": [{"expression": check, "message": "there are no nodes to select here"}],
-    }
-    await client.create(resources.POLICIES, {"metadata": {"name": name}, "spec": policy})
-    binding = {"policyName": name, "validationActions": ["Deny"]}
-    await client.create(resources.POLICY_BINDINGS, {"metadata": {"name": name}, "spec": binding})
+    check, words = "!(has(object.spec.nodeSelector) || has(object.spec.affinity))", "there are no nodes to select here"
 
-    async def in_force():
-        try:
-            await client.create(resources.PODS, builders.pod(namespace=name, **NO_SUCH_NODE), dry_run=True)
-        except errors.ApiError as error:
-            return "no nodes to select" in str(error)
+    def probe():
+        return client.create(resources.PODS, builders.pod(namespace=name, **NO_SUCH_NODE), dry_run=True)
 
-    try:
-        await eventually(in_force)
-        yield
-    finally:
-        await client.delete(resources.POLICY_BINDINGS, name)
-        await client.delete(resources.POLICIES, name)
+    return refusing(client, name, "CREATE", "pods", unless=check, words=words, probe=probe)
 
 
 async def test_a_serverless_target_that_refuses_selectors_takes_a_pod_whose_spec_selects_clusters(

@@ -6,12 +6,12 @@ import pytest
 
 from podgate.api import names
 from podgate.core import attempts, fields
-from podgate.kube import errors, resources
+from podgate.kube import resources
 from podgate.kube.client import Patch
 from podgate.sandbox.kubelet import IGNORE_STOP_ANNOTATION
 from podgate.sandbox.waiting import eventually
 from tests import builders
-from tests.cluster.helpers import condition, events_of, minor_version, refused, status_of, succeeds
+from tests.cluster.helpers import condition, events_of, minor_version, refused, refusing, status_of, succeeds
 from tests.cluster.remote.observer import source_of
 from tests.cluster.remote.targets import RemoteReconciler, binding_of, gone, wanting
 
@@ -157,29 +157,16 @@ async def forbidding(tenant, what):
         "selector": ("pods", "UPDATE", "object.spec.?nodeSelector == oldObject.spec.?nodeSelector"),
         "binding": ("pods/binding", "CREATE", "false"),
     }[what]
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": [operation], "resources": [resource]}
-    validation = {"expression": f"request.namespace != '{name}' || {check}", "message": "not in this house"}
-    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
+
+    async def probe():
+        await tenant.patch("probe", {"spec": {"nodeSelector": {"a": "b"}}}, dry_run=True)
+        body = {"metadata": {"name": "probe"}, "target": {"name": "none"}}
+        await client.request("POST", resources.PODS.path(name, "probe", "binding"), body)
+
     await tenant.create("probe", schedulingGates=[{"name": "example.com/never"}])
-    await client.create(resources.POLICIES, {"metadata": {"name": name}, "spec": policy})
-    binding = {"policyName": name, "validationActions": ["Deny"]}
-    await client.create(resources.POLICY_BINDINGS, {"metadata": {"name": name}, "spec": binding})
-
-    async def in_force():
-        try:
-            await tenant.patch("probe", {"spec": {"nodeSelector": {"a": "b"}}}, dry_run=True)
-            body = {"metadata": {"name": "probe"}, "target": {"name": "none"}}
-            await client.request("POST", resources.PODS.path(name, "probe", "binding"), body)
-        except errors.ApiError as error:
-            return "not in this house" in str(error)
-
-    try:
-        await eventually(in_force)
+    async with refusing(client, name, operation, resource, unless=check, words="not in this house", probe=probe):
         await tenant.delete("probe")
         yield
-    finally:
-        await client.delete(resources.POLICY_BINDINGS, name)
-        await client.delete(resources.POLICIES, name)
 
 
 @pytest.mark.parametrize("what", ["selector", "binding"])

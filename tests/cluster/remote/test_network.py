@@ -21,7 +21,7 @@ from podgate.kube.resources import INGRESSES, NETWORK_POLICIES, SECRETS, SERVICE
 from podgate.sandbox.waiting import eventually
 from tests import builders
 from tests.cluster import workloads
-from tests.cluster.helpers import Tenant, status_of, succeeds
+from tests.cluster.helpers import Tenant, refusing, status_of
 from tests.cluster.remote.targets import RemoteReconciler, gone, token_of, wanting
 from tests.network_builders import ingress, policy, rule, service
 
@@ -226,26 +226,12 @@ async def test_a_copy_that_no_edit_reaches_does_not_stay_exposed(tenant, join, e
         await eventually(is_hidden)
 
 
-@contextlib.asynccontextmanager
-async def refusing_edits_of_services(target):
-    client, metadata = target.client, {"name": target.namespace}
-    rules = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["services"]}]
-    check = {"expression": f"request.namespace != '{target.namespace}'", "message": "frozen"}
-    spec = {"matchConstraints": {"resourceRules": rules}, "validations": [check]}
-    await client.create(resources.POLICIES, {"metadata": metadata, "spec": spec})
-    binding = {"policyName": target.namespace, "validationActions": ["Deny"]}
-    await client.create(resources.POLICY_BINDINGS, {"metadata": metadata, "spec": binding})
-
-    async def in_force():
+def refusing_edits_of_services(target):
+    def probe():
         edit = {"metadata": {"labels": {"a": "b"}}}
-        return not await succeeds(client.patch(SERVICES, "web", edit, target.namespace, dry_run=True))
+        return target.client.patch(SERVICES, "web", edit, target.namespace, dry_run=True)
 
-    try:
-        await eventually(in_force)
-        yield
-    finally:
-        await client.delete(resources.POLICY_BINDINGS, target.namespace)
-        await client.delete(resources.POLICIES, target.namespace)
+    return refusing(target.client, target.namespace, "UPDATE", "services", unless="false", words="frozen", probe=probe)
 
 
 async def test_an_ingress_takes_its_certificate_and_never_leads_to_a_strangers_service(podgate, tenant, join, east):
