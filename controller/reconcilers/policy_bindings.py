@@ -11,14 +11,19 @@ from podgate.api.raw import Json, dig
 from podgate.kube.client import Client, Patch
 from podgate.kube.resources import POLICY_BINDINGS
 
+_UNLABELLED = {"matchExpressions": [{"key": names.GUARDED_LABEL, "operator": "DoesNotExist"}]}
+"""Another binding has the same guard match every pod with the label, and the API server evaluates it once for each."""
+
 
 async def narrow(client: Client, podgate: Json, selector: Json) -> None:
     """Give each binding the selector of the gated namespaces."""
     for name in names.POLICY_BINDINGS:
         binding = await client.get(POLICY_BINDINGS, name)
-        present = selector_of(binding)
-        if present != selector and (present or is_migrated(podgate)):
-            resources = (binding["spec"].get("matchResources") or {}) | {"namespaceSelector": selector}
+        present = binding["spec"].get("matchResources") or {}
+        resources = present | {"namespaceSelector": selector}
+        if name == names.POD_GUARD:
+            resources["objectSelector"] = _UNLABELLED
+        if present != resources and (selector_of(binding) or is_migrated(podgate)):
             patch = [{"op": "add", "path": "/spec/matchResources", "value": resources}]
             await client.patch(POLICY_BINDINGS, name, patch, kind=Patch.JSON)
 

@@ -67,6 +67,13 @@ async def test_nothing_matches_a_pod_where_podgate_does_not_gate(client, tenant,
     assert names.POD_GUARD in await matching(client, outsider.namespace, {"app": "a"})
 
 
+async def test_the_guard_is_evaluated_once_for_a_pod(client, tenant, outsider):
+    guards = {names.POD_GUARD, "podgate-guard-released"}
+    assert guards & await matching(client, tenant.namespace, {}) == {names.POD_GUARD}
+    for namespace in (tenant.namespace, outsider.namespace):
+        assert guards & await matching(client, namespace, {names.GUARDED_LABEL: "true"}) == {"podgate-guard-released"}
+
+
 async def test_the_label_and_delegates_are_guarded_everywhere(client, tenant, user, outsider):
     label = {"metadata": {"labels": {names.GUARDED_LABEL: "true"}}}
     await refused(f"or remove {names.GUARDED_LABEL};", outsider.patch("own", label))
