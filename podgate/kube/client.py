@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 _PAGE_SIZE = 500
 _MOST_RESENDS = 10
 _THROTTLING_MEMORY_SECONDS = 60
+_NO_WARNINGS = {"fieldValidation": "Ignore"}
+"""By default the API server searches each patched object for unknown fields, for a warning that nobody reads."""
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
@@ -131,7 +133,7 @@ class Client:
         A write that nobody can undo is not `contestable`, and is kept out of the bounded memory of `fights`.
         """
         headers = {"Content-Type": kind.value, "Accept": METADATA_ONLY if metadata_only else "application/json"}
-        path, params = resource.path(namespace, name, subresource), _dry_run(dry_run)
+        path, params = resource.path(namespace, name, subresource), _NO_WARNINGS | (_dry_run(dry_run) or {})
         return await self.request(
             "PATCH", path, patch, params=params, headers=headers, resend=resend, contestable=contestable
         )
