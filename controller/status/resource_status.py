@@ -28,6 +28,8 @@ from podgate.kube.workqueue import WorkQueue
 
 _BATCH_DELAY = 0.05
 _REST_SECONDS = 0.5
+_PODGATE_REST_SECONDS = 2
+"""Its counts change with every pod of a busy cluster, and each time they are summed over all namespaces."""
 
 
 class _Listers(Listers, Protocol):
@@ -43,17 +45,22 @@ class _KindReporter:
         lister: Lister,
         describe: Callable[[Json], Status | None],
         ready: Callable[[], Awaitable[None]] | None = None,
+        rest_seconds: float = _REST_SECONDS,
     ) -> None:
         """`describe` returns None to leave a status as it is. `ready` is awaited before each call of it."""
         self._client = client
         self._lister = lister
         self._describe = describe
         self._ready = ready
+        self._rest_seconds = rest_seconds
         # The key None stands for all objects, so that a subscriber need not go over them.
         self._queue = WorkQueue[str | None](f"write the status of {lister.resource.kind}", self._report)
 
     def add(self, name: str, after: float = _BATCH_DELAY) -> None:
         self._queue.add(name, after=after)
+
+    def add_first(self, name: str) -> None:
+        self._queue.add_first(name)
 
     def add_all(self, _: object = None) -> None:
         self._queue.add(None)
@@ -72,7 +79,7 @@ class _KindReporter:
         if self._ready:
             await self._ready()
         if body := self._lister.get(name):
-            with self._queue.resting_after(name, _REST_SECONDS):
+            with self._queue.resting_after(name, self._rest_seconds):
                 status = self._describe(body)
             if status:
                 await write.write(self._client, self._lister.resource, body, status)
@@ -105,7 +112,7 @@ class Reporter:
         self._moves_changed = moves_changed
         self._prepare_moves = prepare_moves
         # The PodGate's status does not wait for the informers to sync, since it is what reports that they have not.
-        self._podgates = _KindReporter(client, listers.podgates, self._install)
+        self._podgates = _KindReporter(client, listers.podgates, self._install, rest_seconds=_PODGATE_REST_SECONDS)
 
     async def run(self) -> None:
         client, cache, listers, signals = self._client, self._cache, self._listers, self._cache.signals
@@ -113,11 +120,13 @@ class Reporter:
         targets = _KindReporter(client, listers.targets, target_clusters.Clusters(cache.fleet).describe, synced)
         classes = _KindReporter(client, listers.classes, self._placement_class, self._ready_for_class)
         usage_rules = _KindReporter(client, rules.lister, partial(rule_status.describe, rules), synced)
-        health = [self._webhook_config.health_changed, listers.sync_changed, self._certificates.replaced]
+        health = [listers.sync_changed, self._certificates.replaced]
         fights = [client.fights.reported] if client.fights else []
         counts = signals.pod, signals.namespace, signals.clusters, self._scheduler.changed
         with (
             tasks.listening(lambda _: self._podgates.add(names.PODGATE), *health, *fights, *counts),
+            # Installers wait for `Available`.
+            self._webhook_config.health_changed.listening(lambda _: self._podgates.add_first(names.PODGATE)),
             cache.fleet.changed.listening(targets.add),
         ):
             await tasks.race(
