@@ -1,9 +1,9 @@
 """How fast waiting pods are handed to a second control plane, whose real scheduler binds their delegates.
 
 The bare client's home is the clean plane. It decides nothing, and makes the same writes in the same order, with a
-ConfigMap in place of each PodBinding. Both have a service account in each cluster, and are timed until a watch at home
-has seen every pod Running. They share the target, where what `podgate join` installs matches no write to a pod. podgate
-watches the target, so it is stopped during the bare client's turn.
+ConfigMap in place of each PodBinding and without podgate's one Event. Both have a service account in each cluster, and
+are timed until a watch at home has seen every pod Running. They share the target, where what `podgate join` installs
+matches no write to a pod. podgate watches the target, so it is stopped during the bare client's turn.
 """
 
 import asyncio
@@ -92,7 +92,7 @@ async def _add_namespace(target: ControlPlane, name: str) -> None:
 
 async def _writes(home: ControlPlane, target: ControlPlane) -> int:
     here, there = await counters.writes(home.client), await counters.writes(target.client)
-    return here["pods"] + here["podbindings"] + here["configmaps"] + there["pods"]
+    return here["pods"] + here["podbindings"] + here["configmaps"] + here["events"] + there["pods"]
 
 
 def _is_running(pod: Json) -> bool:
