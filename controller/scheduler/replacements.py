@@ -24,6 +24,8 @@ class Replacements:
         self._cache = cache
         self._queue = queue
         self._vacancies: dict[Workload, Vacancies] = {}
+        self._vacant_in: defaultdict[str, set[Workload]] = defaultdict(set)
+        """Their keys by namespace, so that one tenant's rollouts do not slow another's pods."""
         self._leaving: dict[str, tuple[Workload, Room, int]] = {}
         """The lost pods that are still charged, with their priority."""
         self._lingering: dict[str, Workload] = {}
@@ -65,6 +67,7 @@ class Replacements:
             self._queue.deadlines.set((self._note, workload), math.inf if is_over else vacancies.oldest + seconds)
             if is_over:
                 del self._vacancies[workload]
+                sets.discard(self._vacant_in, workload.namespace, workload)
 
     def _missing(self, workload: Workload) -> int:
         if workload.kind != GROUP:
@@ -95,9 +98,8 @@ class Replacements:
 
     def _on_usage(self, namespace: str) -> None:
         if self._queue.sharing.fill.teams.get(namespace):
-            for workload in self._vacancies:
-                if workload.namespace == namespace:
-                    self._note(workload)
+            for workload in self._vacant_in.get(namespace, ()):
+                self._note(workload)
 
     def _take_over(self) -> None:
         """Keep what the quotas' status shows as kept, so that a new leader and a command go on from there."""
@@ -168,6 +170,7 @@ class Replacements:
 
     def _add(self, workload: Workload, room: Room, when: float) -> None:
         self._vacancies.setdefault(workload, Vacancies()).add(room, when)
+        self._vacant_in[workload.namespace].add(workload)
         self._note(workload)
 
     def _note(self, workload: Workload) -> None:
