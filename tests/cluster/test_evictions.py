@@ -150,7 +150,8 @@ class Dying(Client):
             return await super().request(method, path, body, **options)
         if self.writes_left[namespace]:
             reply = await super().request(method, path, body, **options)
-            is_write = method != "GET" and not options.get("params") and not path.endswith("/events")
+            is_dry_run = "dryRun" in (options.get("params") or ())
+            is_write = method != "GET" and not is_dry_run and not path.endswith("/events")
             self.writes_left[namespace] -= is_write
             if self.writes_left[namespace]:
                 return reply
