@@ -40,10 +40,10 @@ class Rig:
     async def in_turns(self, *runs: Callable[[], Awaitable[Sample]], short: bool = False) -> list[list[Sample]]:
         """Return the samples of each run. Each round starts with another, so that none gains by its place.
 
-        Runs that are `short` vary more, and get nearly twice the rounds.
+        Runs that are `short` vary more, and get the square of the rounds.
         """
         samples: list[list[Sample]] = [[] for _ in runs]
-        for number in range(2 * self.rounds - 1 if short else self.rounds):
+        for number in range(self.rounds**2 if short else self.rounds):
             for place in range(len(runs)):
                 index = (number + place) % len(runs)
                 samples[index].append(await runs[index]())

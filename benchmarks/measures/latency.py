@@ -25,7 +25,7 @@ from podgate.kube.client import Client
 async def measure(rig: Rig) -> list[Result]:
     results = []
     for name, ours, bare in (("Create", _trickle, _bare_trickle), ("Freed", _handoff, _bare_handoff)):
-        rounds = await rig.in_turns(partial(ours, rig), partial(bare, rig))
+        rounds = await rig.in_turns(partial(ours, rig), partial(bare, rig), short=True)
         for rank, most in ((50, 1.5), (99, 3)):
             podgate, baseline = ([percentile(samples, rank) for samples in side] for side in rounds)
             results.append(Result(f"{name} to released, p{rank}", "ms", podgate, baseline, BARE, at_most=most))

@@ -45,7 +45,7 @@ async def measure_eviction(rig: Rig) -> list[Result]:
     for client in (rig.client, rig.clean.client):
         await client.create(resources.NODES, objects.node(_NODE, _POOL, cpus=size, pods=size))
         await client.patch(resources.NODES, _NODE, {"spec": {"taints": []}})  # Admission taints a new node.
-    rounds = await rig.in_turns(partial(_reclaim, rig), partial(_bare_reclaim, rig))
+    rounds = await rig.in_turns(partial(_reclaim, rig), partial(_bare_reclaim, rig), short=True)
     for client in (rig.client, rig.clean.client):
         await client.delete(resources.NODES, _NODE)
     results = []
