@@ -17,6 +17,7 @@ from podgate.controller.cache.groups import GroupKey
 from podgate.controller.cache.pods import Pod
 from podgate.controller.cache.sharing import Sharing
 from podgate.controller.quota.sharing.guarantee import Unit
+from podgate.controller.release import booking
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.kube import errors, tasks
 from podgate.kube.client import Client, Patch
@@ -106,6 +107,7 @@ class LoanMarks:
 
     async def _review_rules(self, _: None) -> None:
         """An edit in one namespace can make loans of pods in any other. Pods are gone through only there."""
+        await booking.catch_up(self._scheduler)
         ledger = self._cache.ledger
         namespaces = {*self._scheduler.sharing().fill.teams, *self._terms}
         resources = sorted({name for each in ledger.sharing.values() for name in each.quota.guaranteed})
@@ -132,6 +134,7 @@ class LoanMarks:
 
     async def _take_turn(self, namespace: str) -> None:
         """Make at most one write."""
+        await booking.catch_up(self._scheduler)
         if not (self._may_write() and self._scheduler.preemptions.has_taken_over):
             self._turns.add(namespace, after=_DELAY)
             return

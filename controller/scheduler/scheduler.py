@@ -78,8 +78,8 @@ class Scheduler:
 
         while began <= end and len(reservations) < most:
             # 2. Bring the books up to date: a large group, guarantees' fill, kept room, and whom each hold binds.
-            if self.cache.behind or queue.sharing.behind:
-                (self.cache if self.cache.behind else queue.sharing).catch_up()
+            if self.behind:
+                self.catch_up()
                 began = self._stopwatch()
                 continue
             self.preemptions.review()
@@ -119,10 +119,18 @@ class Scheduler:
 
     def sharing(self) -> Sharing:
         """Return the guarantees' fill, brought up to date. It is for a look outside the cycle, with no `await`."""
-        self.cache.finish_booking()
-        while self.queue.sharing.behind:
-            self.queue.sharing.catch_up()
+        while self.behind:
+            self.catch_up()
         return self.queue.sharing
+
+    @property
+    def behind(self) -> bool:
+        """Whether some change has yet to reach the ledger or the guarantees' fill."""
+        return bool(self.cache.behind) or self.queue.sharing.behind
+
+    def catch_up(self) -> None:
+        """Take in some of those changes."""
+        (self.cache if self.cache.behind else self.queue.sharing).catch_up()
 
     def expire(self) -> None:
         self.cache.expire()

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from podgate.controller.cache.cache import Cache
 from podgate.controller.quota.cause import Cause
 from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.release import booking
 from podgate.controller.scheduler import loans
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status.degraded import Trouble
@@ -41,6 +42,7 @@ async def page(
     """
     lines = _gauge("leader", "1 on the controller that leads and is up to date.", [("", int(leading))])
     if leading and scheduler:
+        await booking.catch_up(scheduler)
         cache = scheduler.cache
         lines = itertools.chain(lines, _health(cache, troubles), _waiting(scheduler), _unstarted(cache), _quotas(cache))
         lines = itertools.chain(lines, _guarantees(scheduler))
@@ -52,6 +54,8 @@ async def page(
     while part := "".join(itertools.islice(lines, _LINES_PER_TURN)):
         parts.append(part.encode())
         await asyncio.sleep(0)
+        if leading and scheduler:
+            await booking.catch_up(scheduler)
     return b"".join(parts)
 
 

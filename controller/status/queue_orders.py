@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from podgate.api.quota import QueueOrder
 from podgate.controller.quota.ledger import Account
 from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.release import booking
 from podgate.controller.scheduler import quota_view
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status.describe import for_tenants
@@ -60,6 +61,7 @@ class QueueOrders:
         self._outdated_since.pop(key, None)
 
     async def _order(self, key: QuotaKey) -> None:
+        await booking.catch_up(self._scheduler)
         account, since = self._scheduler.cache.ledger.accounts.get(key), self._outdated_since.get(key)
         if account is None or since is None:
             return

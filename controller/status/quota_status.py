@@ -13,6 +13,7 @@ from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.reconcilers.owned.dependents import SHARED_QUOTA_VIEW
 from podgate.controller.reconcilers.owned.native_quotas import NativeQuotas
 from podgate.controller.reconcilers.owned.shared_quota_views import SharedQuotaViews
+from podgate.controller.release import booking
 from podgate.controller.scheduler import loans, quota_view
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status import enforcement, write
@@ -147,6 +148,7 @@ class QuotaReporter:
             if standing:
                 self._standings[key] = standing
 
+        await booking.catch_up(self._scheduler)
         keys = {*ledger.sharing, *self._scheduler.sharing().teams.inside, *self._standings}
         self._hierarchy.rest(None, max(_REST_SECONDS, len(keys) * _NAMESPACE_REST_PER_QUOTA))
         await tasks.for_each(keys, review)
@@ -154,6 +156,7 @@ class QuotaReporter:
     async def _report(self, key: QuotaKey) -> None:
         async with self._turnstile:
             await asyncio.sleep(0)
+            await booking.catch_up(self._scheduler)
         await self._listers.until_synced()
         body, account = self._body(key), self._cache.ledger.accounts.get(key)
         if body and account and not self._is_view(key):

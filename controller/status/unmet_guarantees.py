@@ -10,6 +10,7 @@ from podgate.controller.queue.lanes import Lane
 from podgate.controller.quota.cause import Cause
 from podgate.controller.quota.ledger import Ledger
 from podgate.controller.quota.quotas import QuotaKey
+from podgate.controller.release import booking
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.kube import tasks
 
@@ -28,6 +29,7 @@ class UnmetGuarantees:
         self._since = {name: self._since[name] for name in namespaces if name in self._since}
         longest, breather = dict[tuple[QuotaKey, Cause], float](), tasks.Breather()
         for namespace in namespaces:
+            await booking.catch_up(self._scheduler)
             for guarantee, cause, seconds in self._look_in(namespace, allowances):
                 longest[guarantee, cause] = max(seconds, longest.get((guarantee, cause), 0))
             await breather.breathe()

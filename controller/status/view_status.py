@@ -14,6 +14,7 @@ from podgate.controller.cache.listers import Listers
 from podgate.controller.quota.ledger import Account
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.reconcilers.owned.dependents import SHARED_QUOTA_VIEW
+from podgate.controller.release import booking
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status import write
 from podgate.controller.status.describe import pod_quotas
@@ -70,6 +71,7 @@ class ViewReporter:
         self._seen.pop(shared_quota, None)
 
     async def _report(self, key: QuotaKey) -> None:
+        await booking.catch_up(self._scheduler)
         body = self._listers.quotas.get(key.name, key.namespace)
         name = (SHARED_QUOTA_VIEW.owner_of(body) if body else None) or ""
         account, seen = self._cache.ledger.accounts.get(QuotaKey("", name)), self._seen.get(name)
