@@ -1,8 +1,8 @@
 """Keep the status of shared quotas' views (mirrors) current, at a bounded rate.
 
 Each view shows its quota's total, so one release outdates them all. They are written in this order: those of the
-namespaces whose own figures have changed, those that have no status yet, and those in which only the total has changed.
-Of the last, those with waiting pods go first, since a release changes their positions too.
+namespaces whose own figures have changed, those that have no status yet or show an old mode, and those in which only
+the total has changed. Of the last, those with waiting pods go first, since a release changes their positions too.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ from podgate.kube.workqueue import WorkQueue
 _REST_SECONDS = 1
 _WRITES_PER_SECOND = 20
 _BUSY_WRITES_PER_SECOND = 1
-_OWN_FIGURES, _BLANK = range(2)
+_OWN_FIGURES, _SET_UP = range(2)
 
 
 class _Seen(NamedTuple):
@@ -50,8 +50,9 @@ class ViewReporter:
 
     def add(self, view: QuotaKey, *, is_blank: bool) -> None:
         """Check a view whose object has changed."""
-        if is_blank:
-            self._queue.add_first(view, rank=_BLANK)
+        if is_blank:  # The survey that ranked it may have come before the view was there to be written.
+            seen = self._seen.get(view.name.removesuffix(SHARED_QUOTA_VIEW.suffix))
+            self._queue.add_first(view, rank=_OWN_FIGURES if seen and view.namespace in seen.figures else _SET_UP)
         else:
             self._queue.add(view)
 
@@ -63,6 +64,8 @@ class ViewReporter:
         for namespace in figures.keys() | old_figures.keys():
             if figures.get(namespace) != old_figures.get(namespace):
                 self._queue.add_first(QuotaKey(namespace, view), rank=_OWN_FIGURES)
+        for namespace, _ in survey.ungated ^ (before.survey.ungated if before else frozenset()):
+            self._queue.add_first(QuotaKey(namespace, view), rank=_SET_UP)
         if before is None or before.survey != survey:
             for namespace in (*survey.orders, *account.namespaces):
                 self._queue.add(QuotaKey(namespace, view))
@@ -86,10 +89,10 @@ class ViewReporter:
 def _figures(account: Account, survey: Survey) -> dict[str, object]:
     holders = {room.contender.namespace for room in account.kept_rooms()}
     would_wait, found = survey.would_wait or Counter[str](), dict[str, object]()
-    would_evict, modes = survey.would_evict or Counter[str](), dict(survey.ungated)
+    would_evict = survey.would_evict or Counter[str]()
     for name, used in account.used_in.items():
         counts = survey.waiting.get(name), would_wait.get(name), would_evict.get(name)
-        own = dict(used), *counts, name in holders, modes.get(name)
+        own = dict(used), *counts, name in holders
         if any(own):
             found[name] = own
     return found
