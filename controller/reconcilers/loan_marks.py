@@ -112,14 +112,12 @@ class LoanMarks:
         namespaces = {*self._scheduler.sharing().fill.teams, *self._terms}
         resources = sorted({name for each in ledger.sharing.values() for name in each.quota.guaranteed})
         self._rules.rest(None, len(namespaces) * _REST_PER_NAMESPACE)
-        breather = tasks.Breather()
-        for namespace in namespaces:
+        async for namespace in booking.each(self._scheduler, namespaces):
             before, terms = self._terms.pop(namespace, None), self._terms_in(namespace, resources)
             if terms:
                 self._terms[namespace] = terms
             if terms != before:
                 await tasks.for_each(ledger.charges_in(namespace), self._on_pod)
-            await breather.breathe()
 
     def _terms_in(self, namespace: str, resources: list[str]) -> object:
         """Return its team, and for each cover the resources that make a loan of a unit."""

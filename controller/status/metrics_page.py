@@ -42,7 +42,6 @@ async def page(
     """
     lines = _gauge("leader", "1 on the controller that leads and is up to date.", [("", int(leading))])
     if leading and scheduler:
-        await booking.catch_up(scheduler)
         cache = scheduler.cache
         lines = itertools.chain(lines, _health(cache, troubles), _waiting(scheduler), _unstarted(cache), _quotas(cache))
         lines = itertools.chain(lines, _guarantees(scheduler))
@@ -50,13 +49,14 @@ async def page(
         lines = itertools.chain(lines, _overdue(await unmet.overdue()))
     if leading and used:
         lines = itertools.chain(lines, _resource_seconds(used))
-    parts = []
-    while part := "".join(itertools.islice(lines, _LINES_PER_TURN)):
-        parts.append(part.encode())
-        await asyncio.sleep(0)
+    parts = list[bytes]()
+    while True:
         if leading and scheduler:
             await booking.catch_up(scheduler)
-    return b"".join(parts)
+        if not (part := "".join(itertools.islice(lines, _LINES_PER_TURN))):
+            return b"".join(parts)
+        parts.append(part.encode())
+        await asyncio.sleep(0)
 
 
 # The cache may change between any two lines, so each loop below goes over a copy.

@@ -136,8 +136,10 @@ class QuotaReporter:
     async def _add_rearranged(self, _: None) -> None:
         """Requeue the quotas that an edit in other namespaces has a bearing on, as when it overbooks their pool."""
         ledger = self._cache.ledger
-
-        def review(key: QuotaKey) -> None:
+        await booking.catch_up(self._scheduler)
+        keys = {*ledger.sharing, *self._scheduler.sharing().teams.inside, *self._standings}
+        self._hierarchy.rest(None, max(_REST_SECONDS, len(keys) * _NAMESPACE_REST_PER_QUOTA))
+        async for key in booking.each(self._scheduler, keys):
             teams, account, standing = self._scheduler.sharing().teams, ledger.accounts.get(key), None
             if account and (key in ledger.sharing or key in teams.inside):
                 chain = teams.guarantees.get(next(iter(account.used_in), ""))
@@ -147,11 +149,6 @@ class QuotaReporter:
                 self._quotas.add(key)
             if standing:
                 self._standings[key] = standing
-
-        await booking.catch_up(self._scheduler)
-        keys = {*ledger.sharing, *self._scheduler.sharing().teams.inside, *self._standings}
-        self._hierarchy.rest(None, max(_REST_SECONDS, len(keys) * _NAMESPACE_REST_PER_QUOTA))
-        await tasks.for_each(keys, review)
 
     async def _report(self, key: QuotaKey) -> None:
         async with self._turnstile:

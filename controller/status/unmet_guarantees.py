@@ -12,7 +12,6 @@ from podgate.controller.quota.ledger import Ledger
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.release import booking
 from podgate.controller.scheduler.scheduler import Scheduler
-from podgate.kube import tasks
 
 
 class UnmetGuarantees:
@@ -27,12 +26,10 @@ class UnmetGuarantees:
         queue, allowances = self._scheduler.queue, dict[QuotaKey, int]()
         namespaces = [name for name in queue.namespaces if queue.sharing.applies_in(name)]
         self._since = {name: self._since[name] for name in namespaces if name in self._since}
-        longest, breather = dict[tuple[QuotaKey, Cause], float](), tasks.Breather()
-        for namespace in namespaces:
-            await booking.catch_up(self._scheduler)
+        longest = dict[tuple[QuotaKey, Cause], float]()
+        async for namespace in booking.each(self._scheduler, namespaces):
             for guarantee, cause, seconds in self._look_in(namespace, allowances):
                 longest[guarantee, cause] = max(seconds, longest.get((guarantee, cause), 0))
-            await breather.breathe()
         return longest
 
     def _look_in(self, namespace: str, allowances: dict[QuotaKey, int]) -> list[tuple[QuotaKey, Cause, float]]:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,7 @@ from benchmarks.in_process import decisions
 from benchmarks.in_process.stage import Stage, namespace, quota
 from podgate.controller.quota.quotas import QuotaKey
 from podgate.controller.reconcilers.loan_marks import LoanMarks
+from podgate.controller.release import booking
 from podgate.controller.scheduler.scheduler import Scheduler
 from podgate.controller.status import metrics_page
 from podgate.controller.status.quota_status import QuotaReporter
@@ -52,3 +54,13 @@ async def test_a_report_books_a_large_group_in_slices(monkeypatch, report):
             await asyncio.sleep(0)
         await running
         assert not stage.cache.behind and set(steps.values()) == {1}
+
+
+async def test_a_loop_finds_the_books_up_to_date_though_they_fall_behind_between_its_turns():
+    scheduler = SimpleNamespace(behind=3)
+    scheduler.catch_up = lambda: setattr(scheduler, "behind", scheduler.behind - 1)
+    seen = []
+    async for item in booking.each(scheduler, "abc"):
+        seen.append((item, scheduler.behind))
+        scheduler.behind = 2
+    assert seen == [("a", 0), ("b", 0), ("c", 0)]
